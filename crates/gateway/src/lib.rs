@@ -1,0 +1,1 @@
+//! The MCP catalog, bounded writes and readback.

@@ -1,0 +1,1 @@
+//! What toprope knows about each agent CLI.

@@ -1,0 +1,1 @@
+//! Sessions, their audit chains and spend.

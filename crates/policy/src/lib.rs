@@ -1,0 +1,1 @@
+//! The policy file, its layers and profiles, and the decision.

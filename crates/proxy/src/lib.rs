@@ -1,0 +1,1 @@
+//! Egress, credential swapping and model metering.

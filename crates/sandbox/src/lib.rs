@@ -1,0 +1,1 @@
+//! Linux confinement, the exec gate and freezing.

@@ -1,0 +1,1 @@
+//! A scripted model that drives real agents at no cost.

@@ -1,0 +1,1 @@
+//! What a bash line or an argv runs, touches and causes.

@@ -1,0 +1,1 @@
+//! One session's life: questions, grants, pauses and steps.

@@ -1,0 +1,1 @@
+//! The relayed terminal and its overlay.

@@ -1,0 +1,1 @@
+//! Scratch machines and servers for tests and benchmarks.

@@ -1,0 +1,1 @@
+//! The private tree, checkpoints, the watcher and landing.
