@@ -5,6 +5,7 @@ mod decision;
 mod dirs;
 mod event;
 pub mod files;
+pub mod protocol;
 mod question;
 mod referee;
 mod session;

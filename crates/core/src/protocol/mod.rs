@@ -1,0 +1,56 @@
+//! What is said to a supervisor: by a person's tools on the control socket, and from the sandbox on its own.
+
+mod channel;
+
+use serde::{Deserialize, Serialize};
+
+pub use channel::{Channel, ChannelError};
+
+use crate::{Action, Choice};
+
+/// The control socket's name in the session's folder, which no sandbox can see.
+pub const CONTROL_SOCKET: &str = "control.sock";
+
+/// A request from the command line or the console. Each variant names the type of its reply.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Request {
+    /// → `Vec<Question>`
+    Pending,
+    /// → `()`
+    Answer { id: String, reply: Reply, message: Option<String>, by: String },
+    /// Grants an action for the rest of the session. → `()`
+    Allow { action: Action, by: String },
+    /// Ends a pause. → `()`
+    Release { budget_usd: Option<f64>, timeout_seconds: Option<u64>, by: String },
+    /// Ends the session and keeps its work. → `()`
+    Stop { by: String },
+    /// → `()`; the client then sends its three streams, and any signals as numbers. → `i32`, the exit code
+    Exec { argv: Vec<Vec<u8>>, terminal: bool },
+}
+
+/// How a question is answered.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Reply {
+    /// The question's first choice.
+    Yes,
+    /// The question's last choice.
+    No,
+    Choose(Choice),
+}
+
+/// A request from inside the sandbox. Nothing here approves, grants or lands.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum InsideRequest {
+    /// Ends a plan step and waits for its review. → `StepOutcome`
+    StepDone { summary: Option<String> },
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct StepOutcome {
+    pub approved: bool,
+    /// What the agent is told.
+    pub message: String,
+}
