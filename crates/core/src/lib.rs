@@ -3,6 +3,7 @@
 mod action;
 mod decision;
 mod dirs;
+pub mod egress;
 mod event;
 pub mod files;
 pub mod protocol;
