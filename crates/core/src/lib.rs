@@ -6,6 +6,7 @@ mod dirs;
 pub mod egress;
 mod event;
 pub mod files;
+pub mod pattern;
 pub mod protocol;
 mod question;
 mod referee;
