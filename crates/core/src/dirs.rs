@@ -41,6 +41,22 @@ impl Dirs {
         create_private(&self.state)
     }
 
+    /// Keeps every sandbox away from a console's port until the file is dropped.
+    pub fn claim_console_port(&self, port: u16) -> io::Result<File> {
+        self.create_state()?;
+        let file = File::create(self.console_claim(port))?;
+        file.lock()?;
+        Ok(file)
+    }
+
+    pub fn is_console_port(&self, port: u16) -> bool {
+        is_locked(&self.console_claim(port))
+    }
+
+    fn console_claim(&self, port: u16) -> PathBuf {
+        self.state.join(format!("console-{port}.lock"))
+    }
+
     pub fn session(&self, id: &str) -> SessionDir {
         SessionDir(self.state.join("sessions").join(id))
     }
@@ -75,9 +91,13 @@ impl SessionDir {
 
     /// Whether a supervisor is alive. The kernel drops its lock however it dies.
     pub fn is_supervised(&self) -> bool {
-        File::open(self.join("lock"))
-            .is_ok_and(|file| matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock)))
+        is_locked(&self.join("lock"))
     }
+}
+
+fn is_locked(path: &Path) -> bool {
+    File::open(path)
+        .is_ok_and(|file| matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock)))
 }
 
 fn create_private(path: &Path) -> io::Result<()> {

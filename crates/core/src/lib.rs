@@ -10,6 +10,7 @@ pub mod pattern;
 pub mod protocol;
 mod question;
 mod referee;
+pub mod registries;
 mod session;
 pub mod text;
 
