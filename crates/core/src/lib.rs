@@ -13,6 +13,7 @@ mod referee;
 pub mod registries;
 mod session;
 pub mod text;
+pub mod tokens;
 
 pub use action::{Action, ActionKind};
 pub use decision::{Decision, Effect, Layer};
