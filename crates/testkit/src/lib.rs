@@ -1,1 +1,23 @@
-//! Scratch machines and servers for tests and benchmarks.
+//! Scratch machines and servers for tests and benchmarks. See `docs/testing.md`.
+
+#![expect(clippy::unwrap_used, reason = "a panic is how a test fails")]
+
+mod agent;
+mod http;
+mod process;
+mod rig;
+mod tmux;
+mod tools;
+mod wait;
+
+pub use agent::{MODEL_KEY, ScriptedAgent};
+pub use http::{HttpServer, Received};
+pub use process::{Outcome, Run, Running};
+pub use rig::Rig;
+pub use tmux::Tmux;
+pub use tools::{assert_loopback_only, installed};
+pub use wait::{wait_for, wait_until};
+
+pub use axum::http::StatusCode;
+pub use serde_json::{Value, json};
+pub use toprope_scripted::{Agent, Api, Model, Seen, Step, Usage};

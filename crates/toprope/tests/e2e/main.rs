@@ -1,0 +1,13 @@
+//! Tests of the whole binary, one module for each topic. Run them with `scripts/test`.
+
+#![allow(clippy::unwrap_used, clippy::expect_used, reason = "a panic is how a test fails")]
+
+mod scripted;
+
+use toprope_testkit::Rig;
+
+const TOPROPE: &str = env!("CARGO_BIN_EXE_toprope");
+
+fn rig() -> Rig {
+    Rig::new(TOPROPE)
+}

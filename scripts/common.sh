@@ -1,0 +1,28 @@
+# shellcheck shell=bash
+# What the scripts in this folder share.
+
+fail() {
+  printf 'error: %s\nhelp: %s\n' "$1" "$2" >&2
+  exit 1
+}
+
+# Root's tools live outside its home, where the tests' unprivileged user can read them.
+if ((EUID == 0)); then
+  : "${TOPROPE_TOOLS:=/var/tmp/toprope-tools}"
+else
+  : "${TOPROPE_TOOLS:=${XDG_CACHE_HOME:-$HOME/.cache}/toprope-tools}"
+fi
+export TOPROPE_TOOLS
+
+# Prints the folders of the user's own Rust and Node, one a line.
+toolchain_folders() {
+  local name found
+  for name in cargo node; do
+    if found=$(type -P "$name") && [[ $found != /usr/* && $found != /bin/* ]]; then echo "${found%/*}"; fi
+  done
+}
+
+# Prints the PATH that the tests get.
+test_path() {
+  echo "$TOPROPE_TOOLS/bin:$(toolchain_folders | tr '\n' :)/usr/local/bin:/usr/bin:/bin:/usr/sbin:/sbin"
+}
