@@ -1,1 +1,23 @@
 //! The policy file, its layers and profiles, and the decision.
+
+mod context;
+mod decide;
+mod error;
+pub mod file;
+mod grants;
+mod layers;
+mod network;
+mod rule;
+mod secrets;
+mod settings;
+mod snapshot;
+mod store;
+
+pub use context::{Context, HostTree, Tree, project_root};
+pub use decide::{decide, decide_exec, decide_swap, needs_decrypting};
+pub use error::{Error, Mistake};
+pub use grants::{grant_covers, is_granted};
+pub use layers::{LayerFile, Policy};
+pub use rule::Rule;
+pub use snapshot::{PROJECT_FILE, SessionLayer, Snapshot, Source};
+pub use store::ProjectStore;

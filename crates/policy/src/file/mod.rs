@@ -1,0 +1,101 @@
+//! A policy file as it is written. The comments on these types are what an editor shows from the schema.
+
+mod rules;
+mod tables;
+
+use std::collections::BTreeMap;
+
+pub use rules::{AgentRules, Example, Permission, PolicyRule};
+pub(crate) use rules::{permission_actions, policy_actions};
+use schemars::JsonSchema;
+use serde::Deserialize;
+pub use tables::{Budget, Credential, McpServer, OnLimit, Sandbox};
+use toml::Spanned;
+use toprope_core::Profile;
+use toprope_core::pattern::PathPattern;
+
+/// A toprope policy. Every key is optional.
+#[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+#[schemars(!default, title = "toprope policy")]
+pub struct PolicyFile {
+    /// Decides where no rule does.
+    pub profile: Option<Profile>,
+    /// Paths at which a write is reverted and pauses the session.
+    #[schemars(with = "Option<Vec<String>>")]
+    pub protected: Vec<Spanned<PathPattern>>,
+    /// Commands that are denied and pause the session.
+    #[schemars(with = "Option<Vec<String>>")]
+    pub forbidden: Vec<Spanned<String>>,
+    /// A command that must pass before `land` or `pr`.
+    pub test: Option<String>,
+    /// Whether a person reviews each step of the plan.
+    pub gates: Option<bool>,
+    /// Whether `--here` is the default.
+    pub here: Option<bool>,
+    /// Rules that allow, ask or deny. The last match wins.
+    #[schemars(with = "Option<Vec<Permission>>")]
+    pub permissions: Vec<Permission>,
+    /// Rules that never ask and only restrict. The last match wins.
+    #[schemars(with = "Option<Vec<PolicyRule>>")]
+    pub policies: Vec<PolicyRule>,
+    /// Actions and their expected effects, checked by `toprope verify`.
+    #[schemars(with = "Option<Vec<Example>>")]
+    pub examples: Vec<Example>,
+    /// Rules for the agent that `--agent` names, or for a subagent of that name.
+    #[schemars(with = "Option<BTreeMap<String, AgentRules>>")]
+    pub agents: BTreeMap<String, AgentRules>,
+    /// What your own programs do. An entry replaces what toprope knows of the command.
+    #[schemars(with = "Option<Vec<toprope_shell::Entry>>")]
+    pub catalog: Vec<Spanned<toprope_shell::Entry>>,
+    pub budget: Option<Budget>,
+    pub sandbox: Option<Sandbox>,
+    #[schemars(with = "Option<Vec<Credential>>")]
+    pub credentials: Vec<Spanned<Credential>>,
+    #[schemars(with = "Option<BTreeMap<String, McpServer>>")]
+    pub mcp: BTreeMap<String, Spanned<McpServer>>,
+}
+
+impl PolicyFile {
+    /// The JSON Schema of the format.
+    pub fn schema() -> serde_json::Value {
+        schemars::generate::SchemaSettings::draft07()
+            .into_generator()
+            .into_root_schema_for::<Self>()
+            .to_value()
+    }
+
+    /// The keys that are set and could give an agent more, so that only a trusted file's count.
+    pub(crate) fn keys_that_need_trust(&self) -> Vec<&'static str> {
+        let keys = [
+            ("profile", self.profile.is_some()),
+            ("here", self.here.is_some()),
+            ("catalog", !self.catalog.is_empty()),
+            ("sandbox", self.sandbox.is_some()),
+            ("credentials", !self.credentials.is_empty()),
+            ("mcp", !self.mcp.is_empty()),
+        ];
+        keys.into_iter().filter_map(|(key, set)| set.then_some(key)).collect()
+    }
+
+    /// Finds what the types alone let through.
+    pub(crate) fn validate(&self) -> Result<(), crate::Mistake> {
+        fn each<'a, T: 'a>(
+            items: impl IntoIterator<Item = &'a Spanned<T>>,
+            check: impl Fn(&T) -> Result<(), &'static str>,
+        ) -> Result<(), crate::Mistake> {
+            items.into_iter().try_for_each(|item| {
+                check(item.get_ref())
+                    .map_err(|message| crate::Mistake::from_message(item.span(), message))
+            })
+        }
+        each(&self.credentials, Credential::validate)?;
+        each(self.mcp.values(), McpServer::validate)?;
+        each(&self.catalog, |entry| match toprope_shell::Pattern::new(&entry.command).program() {
+            Some(_) => Ok(()),
+            None => Err(
+                "a catalog entry must start with a program's name\nhelp: write it as in `acme ship *`",
+            ),
+        })
+    }
+}
