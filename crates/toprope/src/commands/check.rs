@@ -9,7 +9,9 @@ use clap::builder::{PossibleValuesParser, TypedValueParser};
 use strum::VariantNames;
 use toprope_core::text::printable;
 use toprope_core::{Action, ActionKind, Decision, Dirs, Effect, Layer, Profile};
-use toprope_policy::{Context, Policy, ProjectStore, SessionLayer, Snapshot, decide, is_granted, project_root};
+use toprope_policy::{
+    Context, Policy, ProjectStore, SessionLayer, Snapshot, decide, is_granted, project_root,
+};
 
 use crate::output;
 
@@ -45,7 +47,8 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     let project = project_root(&cwd);
     let rules_alone = args.profile.as_deref() == Some("none");
     let profile = args.profile.and_then(|word| word.parse().ok());
-    let session = SessionLayer { file: args.policy, profile, agent: args.agent, ..SessionLayer::default() };
+    let session =
+        SessionLayer { file: args.policy, profile, agent: args.agent, ..SessionLayer::default() };
     let snapshot = Snapshot::read(&dirs, project, &session)?;
     let (policy, grants) = match rules_alone {
         true => (Policy::without_profile(snapshot)?, Vec::new()),
@@ -56,12 +59,16 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     let registries = std::cell::LazyCell::new(|| toprope_core::registries::configured(&dirs.home));
     let judge = |action: &Action| {
         let connects = matches!(action.kind, ActionKind::Network | ActionKind::Webfetch);
-        let context = Context { registries: if connects { &registries } else { &[] }, ..Context::new(&cwd) };
+        let context =
+            Context { registries: if connects { &registries } else { &[] }, ..Context::new(&cwd) };
         let decision = decide(&policy, action, &context);
         if !is_granted(&policy, &decision, &grants) {
             return decision;
         }
-        let reason = format!("you answered \"always\" to {}; `toprope trust --revoke` takes that back", decision.cite());
+        let reason = format!(
+            "you answered \"always\" to {}; `toprope trust --revoke` takes that back",
+            decision.cite()
+        );
         Decision::new(Effect::Allow, Layer::User, "grant", reason)
     };
 
@@ -84,7 +91,13 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
 
 fn explain(action: &Action, decision: &Decision) -> String {
     let mut lines = vec![format!("{} {}", decision.effect, decision.cite())];
-    lines.extend(decision.part.iter().filter(|part| **part != action.resource).map(|part| format!("  part:   {part}")));
+    lines.extend(
+        decision
+            .part
+            .iter()
+            .filter(|part| **part != action.resource)
+            .map(|part| format!("  part:   {part}")),
+    );
     lines.push(format!("  reason: {}", decision.reason));
     lines.extend(decision.pauses.then(|| "  trying it pauses the session".to_owned()));
     lines.iter().map(|line| printable(line)).collect::<Vec<_>>().join("\n")

@@ -19,9 +19,18 @@ macro_rules! commands {
     };
 }
 
+mod check;
+mod schema;
 mod step;
+mod trust;
 
 commands! {
+    /// Show what the policy says of an action; exits 0 for allow, 3 for ask and 4 for deny
+    Check => check,
+    /// Show the project's policy file and let it loosen as well as tighten
+    Trust => trust,
+    /// Print the JSON Schema of policy files
+    Schema => schema,
     /// Inside a session: end a step of the plan
     Step => step,
 }

@@ -28,8 +28,9 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
         output::tell("this project is no longer trusted, and has no lasting grants");
         return Ok(ExitCode::SUCCESS);
     }
-    let source = Source::of_project(project)?
-        .with_context(|| format!("{} has no {PROJECT_FILE}\nhelp: `toprope init` starts one", project.display()))?;
+    let source = Source::of_project(project)?.with_context(|| {
+        format!("{} has no {PROJECT_FILE}\nhelp: `toprope init` starts one", project.display())
+    })?;
     let gains = LayerFile::parse(&source)?.needs_trust();
     if store.trusts(&source.text)? {
         output::tell(format_args!("{PROJECT_FILE} is already trusted"));
