@@ -6,6 +6,7 @@ mod dirs;
 pub mod egress;
 mod event;
 pub mod files;
+pub mod mcp;
 mod mount;
 pub mod pattern;
 pub mod protocol;

@@ -60,13 +60,15 @@ impl Policy {
             .collect()
     }
 
-    /// The first layer to name a server defines it, and later ones can only take tools away.
+    /// The first layer to name a server defines it, and later ones can only narrow it.
     pub fn mcp(&self) -> BTreeMap<String, McpServer> {
         let mut servers = BTreeMap::<String, McpServer>::new();
         for (name, server) in self.trusted().flat_map(|file| &file.mcp) {
             let server = server.get_ref();
-            let first = servers.entry(name.clone()).or_insert_with(|| server.clone());
-            first.tools.retain(|tool| server.tools.contains(tool));
+            servers
+                .entry(name.clone())
+                .and_modify(|first| first.narrow(server))
+                .or_insert_with(|| server.clone());
         }
         servers
     }

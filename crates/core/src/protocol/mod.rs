@@ -46,6 +46,8 @@ pub enum Reply {
 pub enum InsideRequest {
     /// Ends a plan step and waits for its review. → `StepOutcome`
     StepDone { summary: Option<String> },
+    /// → `()`; the connection then carries MCP, as stdio would
+    Mcp { server: String },
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]

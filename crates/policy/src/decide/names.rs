@@ -1,13 +1,11 @@
 //! Actions whose resource is a name or a query.
 
+use toprope_core::mcp::OWN_SERVER;
 use toprope_core::{Action, ActionKind, Decision, Effect, Layer};
 
 use super::judge::{Fit, Judge};
 use super::profiles::Topic;
 use crate::Rule;
-
-/// The server of the tools that toprope itself gives an agent.
-const OWN_SERVER: &str = "toprope";
 
 impl Judge<'_> {
     pub(super) fn name(&mut self, kind: ActionKind, name: &str) {

@@ -9,9 +9,10 @@ pub use rules::{AgentRules, Example, Permission, PolicyRule};
 pub(crate) use rules::{permission_actions, policy_actions};
 use schemars::JsonSchema;
 use serde::Deserialize;
-pub use tables::{Budget, Credential, McpServer, OnLimit, Sandbox};
+pub use tables::{Budget, Credential, OnLimit, Sandbox};
 use toml::Spanned;
 use toprope_core::Profile;
+pub use toprope_core::mcp::McpServer;
 use toprope_core::pattern::PathPattern;
 
 /// A toprope policy. Every key is optional.
@@ -90,7 +91,9 @@ impl PolicyFile {
             })
         }
         each(&self.credentials, Credential::validate)?;
-        each(self.mcp.values(), McpServer::validate)?;
+        for (name, server) in &self.mcp {
+            each([server], |server| server.validate(name))?;
+        }
         each(&self.catalog, |entry| match toprope_shell::Pattern::new(&entry.command).program() {
             Some(_) => Ok(()),
             None => Err(

@@ -86,26 +86,3 @@ impl Credential {
         }
     }
 }
-
-/// An MCP server that the gateway runs.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields, expecting = "a table with `command` or `url`")]
-pub struct McpServer {
-    pub command: Option<Vec<String>>,
-    pub url: Option<String>,
-    /// The only tools that are shown and callable.
-    #[serde(default)]
-    pub tools: Vec<String>,
-}
-
-impl McpServer {
-    pub(super) fn validate(&self) -> Result<(), &'static str> {
-        match (&self.command, &self.url) {
-            (Some(words), None) if !words.is_empty() => Ok(()),
-            (None, Some(_)) => Ok(()),
-            _ => {
-                Err("an MCP server needs either `command` or `url`\nhelp: give exactly one of them")
-            }
-        }
-    }
-}
