@@ -20,6 +20,21 @@ crate::words! {
     }
 }
 
+impl QuestionKind {
+    /// What a question of this kind is headed with.
+    pub fn headline(self) -> &'static str {
+        match self {
+            Self::Permission => "Allow this?",
+            Self::Step => "Review this step",
+            Self::Scope => "A write was out of bounds",
+            Self::Pause => "The session is paused",
+            Self::Drift => "The agent may be drifting",
+            Self::Budget => "The budget is reached",
+            Self::Readback => "A write changed more than it should",
+        }
+    }
+}
+
 crate::words! {
     pub enum Choice {
         Once,
