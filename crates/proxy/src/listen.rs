@@ -1,0 +1,134 @@
+//! Taking connections from the sandbox's listeners. Nothing starts before the first one.
+
+use std::io;
+use std::net::TcpListener;
+use std::sync::Arc;
+use std::thread;
+use std::time::Duration;
+
+use parking_lot::Mutex;
+use rustix::event::{PollFd, PollFlags, poll};
+use rustix::net::{Shutdown, shutdown};
+use rustix::process::{Resource, getrlimit};
+use tokio::runtime::{Builder, Runtime};
+use tokio::sync::Semaphore;
+
+use crate::connection::Connection;
+use crate::target::Target;
+use crate::{Config, Shared};
+
+const MAX_CONNECTIONS: u64 = 1024;
+/// Two sockets and a pipe, and as many again left for the rest of the supervisor.
+const DESCRIPTORS_PER_CONNECTION: u64 = 8;
+
+/// Serves until it is stopped or dropped.
+pub struct Proxy {
+    shared: Arc<Shared>,
+    slots: Arc<Semaphore>,
+    state: Arc<Mutex<State>>,
+}
+
+#[derive(Default)]
+struct State {
+    runtime: Option<Runtime>,
+    listeners: Vec<TcpListener>,
+    stopped: bool,
+}
+
+impl Proxy {
+    pub fn new(config: Config) -> Self {
+        let descriptors = getrlimit(Resource::Nofile).current.unwrap_or(u64::MAX);
+        let slots = (descriptors / DESCRIPTORS_PER_CONNECTION).min(MAX_CONNECTIONS);
+        let shared = Shared {
+            config,
+            clients: Default::default(),
+            secrets: Default::default(),
+            refreshing: Default::default(),
+        };
+        let slots = Arc::new(Semaphore::new(slots as usize));
+        Self { shared: Arc::new(shared), slots, state: Arc::default() }
+    }
+
+    /// Serves the port that the proxy variables name.
+    pub fn serve(&self, listener: TcpListener) -> io::Result<()> {
+        self.listen(listener, None)
+    }
+
+    /// Serves a listener that stands for `port` on the host's loopback. Rules judge each connection.
+    pub fn serve_loopback(&self, listener: TcpListener, port: u16) -> io::Result<()> {
+        self.listen(listener, Some(Target::localhost(port)))
+    }
+
+    fn listen(&self, listener: TcpListener, service: Option<Target>) -> io::Result<()> {
+        listener.set_nonblocking(true)?;
+        self.state.lock().listeners.push(listener.try_clone()?);
+        let (shared, slots, state) = (self.shared.clone(), self.slots.clone(), self.state.clone());
+        // Should this fail, the shutdown makes the port refuse connections rather than hang.
+        thread::Builder::new().name("proxy".into()).spawn(move || {
+            let _ = rustix::io::retry_on_intr(|| {
+                poll(&mut [PollFd::new(&listener, PollFlags::IN)], None)
+            });
+            let mut state = state.lock();
+            match state.runtime() {
+                Some(runtime) => drop(runtime.spawn(accept(listener, service, shared, slots))),
+                None => drop(shutdown(&listener, Shutdown::Read)),
+            }
+        })?;
+        Ok(())
+    }
+
+    /// Closes every connection. A refresh in flight reaches the host's store, and model requests
+    /// in flight are charged, before this returns.
+    pub fn stop(&self) {
+        let mut state = self.state.lock();
+        state.stopped = true;
+        for listener in state.listeners.drain(..) {
+            let _ = shutdown(&listener, Shutdown::Read);
+        }
+        if let Some(runtime) = state.runtime.take() {
+            let _no_refresh = self.shared.refreshing.blocking_lock();
+            // Only a job that waits for a person or a program takes this long.
+            runtime.shutdown_timeout(Duration::from_millis(500));
+        }
+    }
+}
+
+impl Drop for Proxy {
+    fn drop(&mut self) {
+        self.stop();
+    }
+}
+
+impl State {
+    fn runtime(&mut self) -> Option<&Runtime> {
+        if self.runtime.is_none() && !self.stopped {
+            let mut builder = Builder::new_multi_thread();
+            builder.worker_threads(2).thread_name("proxy").enable_all();
+            self.runtime = builder.build().ok();
+        }
+        self.runtime.as_ref()
+    }
+}
+
+async fn accept(
+    listener: TcpListener,
+    service: Option<Target>,
+    shared: Arc<Shared>,
+    slots: Arc<Semaphore>,
+) -> io::Result<()> {
+    let listener = tokio::net::TcpListener::from_std(listener)?;
+    loop {
+        let Ok((socket, peer)) = listener.accept().await else {
+            // Out of descriptors, most likely, until some connection ends.
+            tokio::time::sleep(Duration::from_millis(50)).await;
+            continue;
+        };
+        let slot = slots.clone().acquire_owned().await.map_err(io::Error::other)?;
+        let _ = socket.set_nodelay(true);
+        let connection = Connection::new(shared.clone(), peer.port(), slot);
+        match service.clone() {
+            Some(target) => drop(tokio::spawn(connection.serve_service(socket, target))),
+            None => drop(tokio::spawn(connection.serve_proxy(socket))),
+        }
+    }
+}
