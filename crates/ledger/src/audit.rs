@@ -12,7 +12,7 @@ use crate::{Ledger, LedgerError, Result, converted, time_at};
 
 /// The most that is kept of one field of an event.
 const MAX_FIELD_BYTES: usize = 64 << 10;
-/// How many events [`Ledger::for_each_event`] holds at a time.
+/// How many events [`Ledger::batches`] gives at a time.
 const BATCH: usize = 1000;
 
 pub(crate) const COLUMNS: &str = "id, session_id, seq, time, project, session, kind, action, \
@@ -183,22 +183,14 @@ impl Ledger {
         self.events(filter, "DESC", limit)
     }
 
-    /// Visits every event that matches, oldest first, in constant memory and with no lock held.
-    pub fn for_each_event<E: From<LedgerError>>(
-        &self,
-        filter: &Filter,
-        mut visit: impl FnMut(Entry) -> Result<(), E>,
-    ) -> Result<(), E> {
-        let mut filter = filter.clone();
-        loop {
-            let batch = self.first_events(&filter, BATCH)?;
-            let more = batch.len() == BATCH;
-            filter.after = batch.last().map(|entry| entry.id);
-            batch.into_iter().try_for_each(&mut visit)?;
-            if !more {
-                return Ok(());
-            }
-        }
+    /// Every event that matches, oldest first, a batch at a time and with no lock held in between.
+    pub fn batches(&self, mut filter: Filter) -> impl Iterator<Item = Result<Vec<Entry>>> {
+        std::iter::from_fn(move || {
+            let batch = self.first_events(&filter, BATCH);
+            filter.after =
+                Some(batch.as_ref().map_or(Some(i64::MAX), |batch| Some(batch.last()?.id))?);
+            Some(batch)
+        })
     }
 
     fn events(&self, filter: &Filter, order: &str, limit: usize) -> Result<Vec<Entry>> {

@@ -2,6 +2,7 @@
 
 mod audit;
 mod chain;
+pub mod export;
 mod redact;
 mod sessions;
 mod spend;

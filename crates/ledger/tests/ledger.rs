@@ -116,12 +116,8 @@ fn filters_combine_and_pages_follow_on() {
     assert_eq!(ids(Filter { kind: Some(EventKind::Land), ..all() }), [1502]);
     assert_eq!(ids(Filter { text: Some("00%".into()), ..all() }), [1501]);
     assert_eq!(ids(Filter { session_id: Some("a".into()), before: Some(9), ..all() }), [8, 7]);
-    let mut seen = Vec::new();
-    let visit = |entry: toprope_ledger::Entry| {
-        seen.push(entry.id);
-        Ok::<_, LedgerError>(())
-    };
-    ledger.for_each_event(&all(), visit).unwrap();
+    let seen: Vec<_> =
+        ledger.batches(all()).flat_map(Result::unwrap).map(|entry| entry.id).collect();
     assert_eq!(seen, Vec::from_iter(1..=1502));
 }
 

@@ -19,12 +19,15 @@ macro_rules! commands {
     };
 }
 
+mod audit;
 mod check;
 mod schema;
 mod step;
 mod trust;
 
 commands! {
+    /// Show, export or verify the record of what was decided and done
+    Audit => audit,
     /// Show what the policy says of an action; exits 0 for allow, 3 for ask and 4 for deny
     Check => check,
     /// Show the project's policy file and let it loosen as well as tighten
