@@ -25,6 +25,9 @@ struct Cli {
 }
 
 fn main() -> ExitCode {
+    if let Some(code) = commands::hook::answer_if_asked() {
+        return code;
+    }
     let wraps_a_program = std::env::args_os()
         .nth(1)
         .is_some_and(|word| word == "run" || word == "resume" || word == "exec");

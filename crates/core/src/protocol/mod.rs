@@ -1,10 +1,12 @@
 //! What is said to a supervisor: by a person's tools on the control socket, and from the sandbox on its own.
 
 mod channel;
+mod hook;
 
 use serde::{Deserialize, Serialize};
 
 pub use channel::{Channel, ChannelError};
+pub use hook::{HookEvent, HookReply, ToolCall};
 
 use crate::{Action, Choice};
 
@@ -44,6 +46,8 @@ pub enum Reply {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum InsideRequest {
+    /// → `HookReply`
+    Hook { harness: String, event: HookEvent },
     /// Ends a plan step and waits for its review. → `StepOutcome`
     StepDone { summary: Option<String> },
     /// → `()`; the connection then carries MCP, as stdio would

@@ -1,7 +1,8 @@
 //! `toprope check`: what the policy says of an action, and why.
 
+use std::cell::OnceCell;
 use std::io::{self, BufRead, Read, Write};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::Context as _;
@@ -41,6 +42,38 @@ pub struct Args {
     resource: Option<String>,
 }
 
+/// Decides outside any session.
+pub struct Judge {
+    policy: Policy,
+    grants: Vec<Action>,
+    registries: OnceCell<Vec<String>>,
+}
+
+impl Judge {
+    pub fn load(dirs: &Dirs, project: &Path, session: &SessionLayer) -> anyhow::Result<Self> {
+        let (policy, grants) =
+            (Policy::load(dirs, project, session)?, ProjectStore::new(dirs, project).grants()?);
+        Ok(Self { policy, grants, registries: OnceCell::new() })
+    }
+
+    pub fn decide<'a>(&'a self, action: &Action, mut context: Context<'a>) -> Decision {
+        if matches!(action.kind, ActionKind::Network | ActionKind::Webfetch) {
+            context.registries = self
+                .registries
+                .get_or_init(|| toprope_core::registries::configured(&self.policy.snapshot().home));
+        }
+        let decision = decide(&self.policy, action, &context);
+        if !is_granted(&self.policy, &decision, &self.grants) {
+            return decision;
+        }
+        let reason = format!(
+            "you answered \"always\" to {}; `toprope trust --revoke` takes that back",
+            decision.cite()
+        );
+        Decision::new(Effect::Allow, Layer::User, "grant", reason)
+    }
+}
+
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     let dirs = Dirs::from_env()?;
     let cwd = std::env::current_dir().context("cannot tell which folder this is")?;
@@ -49,28 +82,16 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     let profile = args.profile.and_then(|word| word.parse().ok());
     let session =
         SessionLayer { file: args.policy, profile, agent: args.agent, ..SessionLayer::default() };
-    let snapshot = Snapshot::read(&dirs, project, &session)?;
-    let (policy, grants) = match rules_alone {
-        true => (Policy::without_profile(snapshot)?, Vec::new()),
-        false => (Policy::from_snapshot(snapshot)?, ProjectStore::new(&dirs, project).grants()?),
+    let judge = match rules_alone {
+        true => Judge {
+            policy: Policy::without_profile(Snapshot::read(&dirs, project, &session)?)?,
+            grants: Vec::new(),
+            registries: OnceCell::new(),
+        },
+        false => Judge::load(&dirs, project, &session)?,
     };
-    policy.notices().iter().for_each(output::tell);
-
-    let registries = std::cell::LazyCell::new(|| toprope_core::registries::configured(&dirs.home));
-    let judge = |action: &Action| {
-        let connects = matches!(action.kind, ActionKind::Network | ActionKind::Webfetch);
-        let context =
-            Context { registries: if connects { &registries } else { &[] }, ..Context::new(&cwd) };
-        let decision = decide(&policy, action, &context);
-        if !is_granted(&policy, &decision, &grants) {
-            return decision;
-        }
-        let reason = format!(
-            "you answered \"always\" to {}; `toprope trust --revoke` takes that back",
-            decision.cite()
-        );
-        Decision::new(Effect::Allow, Layer::User, "grant", reason)
-    };
+    judge.policy.notices().iter().for_each(output::tell);
+    let judge = |action: &Action| judge.decide(action, Context::new(&cwd));
 
     let Some((kind, resource)) = args.action.zip(args.resource) else {
         batch(judge)?;

@@ -21,6 +21,7 @@ macro_rules! commands {
 
 mod audit;
 mod check;
+pub mod hook;
 mod schema;
 mod step;
 mod trust;
@@ -30,6 +31,8 @@ commands! {
     Audit => audit,
     /// Show what the policy says of an action; exits 0 for allow, 3 for ask and 4 for deny
     Check => check,
+    /// Answer an agent's hook, or install the hook for use without a session
+    Hook => hook,
     /// Show the project's policy file and let it loosen as well as tighten
     Trust => trust,
     /// Print the JSON Schema of policy files

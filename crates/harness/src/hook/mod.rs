@@ -1,0 +1,62 @@
+//! Turning each agent's hook input into neutral events, and neutral replies into its output.
+
+pub(crate) mod command;
+mod tool;
+
+use std::time::Duration;
+
+use serde_json::Value;
+use toprope_core::protocol::{HookEvent, HookReply};
+
+pub(crate) use tool::ToolInput;
+
+use crate::Harness;
+
+/// How long an agent waits for a hook, or for a tool that toprope adds.
+pub const HOOK_TIMEOUT: Duration = Duration::from_secs(24 * 60 * 60);
+
+#[derive(Debug, thiserror::Error)]
+pub enum HookError {
+    #[error("the hook's input is not JSON: {0}")]
+    NotJson(#[from] serde_json::Error),
+    #[error("the hook's input has no text under `{0}`")]
+    Missing(&'static str),
+    #[error("the patch names no file")]
+    EmptyPatch,
+}
+
+/// One call of a hook.
+#[derive(Debug)]
+pub struct Hook {
+    pub event: HookEvent,
+    /// The agent's own name for the event, which some replies must repeat.
+    pub(crate) name: String,
+}
+
+impl Harness {
+    /// Gives `None` for an event that toprope has no use for.
+    pub fn parse_hook(self, input: &[u8]) -> Result<Option<Hook>, HookError> {
+        self.agent().parse_hook(&serde_json::from_slice(input)?)
+    }
+
+    /// What the hook prints, if anything.
+    pub fn render_reply(self, hook: &Hook, reply: HookReply) -> Option<String> {
+        self.agent().render_reply(hook, reply).map(|output| output.to_string())
+    }
+}
+
+pub(crate) fn text(input: &Value, key: &str) -> Option<String> {
+    input[key].as_str().filter(|text| !text.is_empty()).map(String::from)
+}
+
+pub(crate) fn required<'a>(input: &'a Value, key: &'static str) -> Result<&'a str, HookError> {
+    input[key].as_str().ok_or(HookError::Missing(key))
+}
+
+/// For an agent that cannot put a hook's question to its user.
+pub(crate) fn needs_approval(why: &str) -> String {
+    format!(
+        "{why} A person must approve this, and they cannot be asked from here. Do not look for another route: \
+         tell the user which step you propose, and leave it to them."
+    )
+}
