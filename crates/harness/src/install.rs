@@ -11,6 +11,8 @@ use crate::error::{AtPath, Error};
 use crate::hook::command::{Dialect, is_ours};
 use crate::{Harness, Host, settings};
 
+const MARK: &str = "\u{feff}";
+
 /// Where an agent takes a hook from its user.
 pub(crate) enum HookPlace {
     /// Under `hooks` in a JSON file.
@@ -72,9 +74,11 @@ impl Harness {
     }
 }
 
-/// Writes through a link, as dotfile managers make them.
+/// Writes through a link, as dotfile managers make them, and keeps a byte order mark.
 fn save(file: &Path, text: &str) -> std::io::Result<()> {
     fs::create_dir_all(file.parent().unwrap_or(file))?;
+    let had_mark = optional(fs::read(file))?.is_some_and(|old| old.starts_with(MARK.as_bytes()));
+    let text = [if had_mark { MARK } else { "" }, text].concat();
     write_durably(&optional(fs::canonicalize(file))?.unwrap_or(file.into()), text.as_bytes())
 }
 

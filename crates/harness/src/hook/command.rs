@@ -48,7 +48,7 @@ impl Dialect {
                     &input["tool_input"],
                     text(input, "cwd"),
                 );
-                if tool.args["command"].is_string() {
+                if tool.name == "run_shell_command" {
                     tool = tool.working_in("dir_path");
                 }
                 let actions = (self.actions)(&tool, input)?;
@@ -93,9 +93,11 @@ impl Dialect {
 
 /// Whether a group of hooks holds nothing but toprope's.
 pub(crate) fn is_ours(group: &Value) -> bool {
+    let is_toprope =
+        |path: &str| path.rsplit('/').next().is_some_and(|name| name.starts_with("toprope"));
     let runs_toprope = |handler: &Value| {
         let words = handler["command"].as_str().and_then(shlex::split).unwrap_or_default();
-        matches!(&words[..], [program, verb, ..] if verb == "hook" && program.rsplit('/').next() == Some("toprope"))
+        matches!(&words[..], [program, verb, ..] if verb == "hook" && is_toprope(program))
     };
     matches!(group["hooks"].as_array().map(Vec::as_slice), Some([handler]) if runs_toprope(handler))
 }

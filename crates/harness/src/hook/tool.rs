@@ -63,6 +63,16 @@ impl<'a> ToolInput<'a> {
         Ok(vec![self.on(kind, text(self.args, key).as_deref().unwrap_or(default))])
     }
 
+    /// A search for names. Its pattern can lead out of the folder under `key`.
+    pub fn glob(&self, key: &str) -> Actions {
+        let pattern = text(self.args, "pattern").unwrap_or_default();
+        let is_plain =
+            |part: &&std::ffi::OsStr| !part.to_string_lossy().contains(['*', '?', '[', '{']);
+        let mut folder = PathBuf::from(text(self.args, key).unwrap_or(".".into()));
+        folder.extend(Path::new(&pattern).iter().take_while(is_plain));
+        Ok(vec![self.on(ActionKind::Glob, &folder.to_string_lossy())])
+    }
+
     pub fn on(&self, kind: ActionKind, resource: &str) -> Action {
         Action::new(kind, if kind.takes_path() { self.absolute(resource) } else { resource.into() })
     }

@@ -1,10 +1,12 @@
 //! A policy file as it is written. The comments on these types are what an editor shows from the schema.
 
+mod guide;
 mod rules;
 mod tables;
 
 use std::collections::BTreeMap;
 
+pub use guide::Guide;
 pub use rules::{AgentRules, Example, Permission, PolicyRule};
 pub(crate) use rules::{permission_actions, policy_actions};
 use schemars::JsonSchema;
@@ -49,6 +51,9 @@ pub struct PolicyFile {
     /// What your own programs do. An entry replaces what toprope knows of the command.
     #[schemars(with = "Option<Vec<toprope_shell::Entry>>")]
     pub catalog: Vec<Spanned<toprope_shell::Entry>>,
+    /// Documents and skills that the agent is given before its first edit under some paths.
+    #[schemars(with = "Option<Vec<Guide>>")]
+    pub context: Vec<Spanned<Guide>>,
     pub budget: Option<Budget>,
     pub sandbox: Option<Sandbox>,
     #[schemars(with = "Option<Vec<Credential>>")]
@@ -72,6 +77,7 @@ impl PolicyFile {
             ("profile", self.profile.is_some()),
             ("here", self.here.is_some()),
             ("catalog", !self.catalog.is_empty()),
+            ("context", !self.context.is_empty()),
             ("sandbox", self.sandbox.is_some()),
             ("credentials", !self.credentials.is_empty()),
             ("mcp", !self.mcp.is_empty()),
@@ -90,6 +96,7 @@ impl PolicyFile {
                     .map_err(|message| crate::Mistake::from_message(item.span(), message))
             })
         }
+        each(&self.context, Guide::validate)?;
         each(&self.credentials, Credential::validate)?;
         for (name, server) in &self.mcp {
             each([server], |server| server.validate(name))?;

@@ -2,9 +2,7 @@
 
 use serde_json::Value;
 use toprope_core::Action;
-use toprope_core::ActionKind::{
-    Edit, Glob, Grep, Read, Shell, Skill, Subagent, Webfetch, Websearch,
-};
+use toprope_core::ActionKind::{Edit, Grep, Read, Shell, Skill, Subagent, Webfetch, Websearch};
 
 use crate::hook::command::{self, Dialect, Moment};
 use crate::hook::{HookError, ToolInput};
@@ -36,7 +34,7 @@ fn actions(tool: &ToolInput, _: &Value) -> Result<Vec<Action>, HookError> {
         "LSP" => tool.action_or(Read, "filePath", "."),
         "Write" | "Edit" | "MultiEdit" => tool.action(Edit, "file_path"),
         "NotebookEdit" => tool.action(Edit, "notebook_path"),
-        "Glob" | "LS" => tool.action_or(Glob, "path", "."),
+        "Glob" | "LS" => tool.glob("path"),
         "Grep" => tool.action_or(Grep, "path", "."),
         "WebFetch" => tool.action(Webfetch, "url"),
         "WebSearch" => tool.action(Websearch, "query"),

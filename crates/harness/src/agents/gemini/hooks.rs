@@ -2,9 +2,7 @@
 
 use serde_json::{Value, json};
 use toprope_core::Action;
-use toprope_core::ActionKind::{
-    Edit, Glob, Grep, Read, Shell, Skill, Subagent, Webfetch, Websearch,
-};
+use toprope_core::ActionKind::{Edit, Grep, Read, Shell, Skill, Subagent, Webfetch, Websearch};
 use toprope_core::protocol::{HookEvent, HookReply};
 
 use crate::hook::command::{self, Dialect, Moment};
@@ -39,7 +37,7 @@ fn actions(tool: &ToolInput, input: &Value) -> Result<Vec<Action>, HookError> {
             Ok(patterns.iter().filter_map(Value::as_str).map(|path| tool.on(Read, path)).collect())
         }
         "write_file" | "replace" => tool.action(Edit, "file_path"),
-        "glob" | "list_directory" => tool.action_or(Glob, "dir_path", "."),
+        "glob" | "list_directory" => tool.glob("dir_path"),
         "grep_search" | "search_file_content" => tool.action_or(Grep, "dir_path", "."),
         "web_fetch" if tool.args["url"].is_string() => tool.action(Webfetch, "url"),
         "web_fetch" => {

@@ -2,9 +2,7 @@
 
 use serde_json::{Value, json};
 use toprope_core::Action;
-use toprope_core::ActionKind::{
-    Edit, Glob, Grep, Read, Shell, Skill, Subagent, Webfetch, Websearch,
-};
+use toprope_core::ActionKind::{Edit, Grep, Read, Shell, Skill, Subagent, Webfetch, Websearch};
 use toprope_core::protocol::{HookEvent, HookReply};
 
 use crate::Harness;
@@ -28,7 +26,7 @@ pub fn plugin(harness: Harness, program: &str) -> String {
     )
 }
 
-pub fn parse(input: &Value) -> Result<Option<Hook>, HookError> {
+pub fn parse(harness: Harness, input: &Value) -> Result<Option<Hook>, HookError> {
     let event = match input["event"].as_str() {
         Some("start") => HookEvent::Start,
         Some("prompt") => HookEvent::Prompt {
@@ -36,13 +34,13 @@ pub fn parse(input: &Value) -> Result<Option<Hook>, HookError> {
             conversation: text(input, "sessionID"),
         },
         Some("idle") => HookEvent::TurnEnd,
-        _ => tool_event(input)?,
+        _ => tool_event(harness, input)?,
     };
     Ok(Some(Hook { event, name: String::new() }))
 }
 
 /// V2 has one event. V1 has `input` and `output`, and moves the arguments from one to the other after the call.
-fn tool_event(event: &Value) -> Result<HookEvent, HookError> {
+fn tool_event(harness: Harness, event: &Value) -> Result<HookEvent, HookError> {
     let (input, output) = (&event["input"], &event["output"]);
     let (name, id, args, outcome) = if event["tool"].is_string() {
         (
@@ -56,8 +54,11 @@ fn tool_event(event: &Value) -> Result<HookEvent, HookError> {
     } else {
         (required(input, "tool")?, text(input, "callID"), &output["args"], None)
     };
-    let tool = ToolInput::new(name, args, text(event, "cwd")).working_in("workdir");
-    let actions = actions(&tool, event["servers"].as_array())?;
+    let mut tool = ToolInput::new(name, args, text(event, "cwd"));
+    if matches!(name, "bash" | "shell") {
+        tool = tool.working_in("workdir");
+    }
+    let actions = actions(harness, &tool, event["servers"].as_array())?;
     let call = tool.into_call(id, actions, text(event, "agent"));
     Ok(match outcome {
         None => HookEvent::BeforeTool(call),
@@ -68,9 +69,13 @@ fn tool_event(event: &Value) -> Result<HookEvent, HookError> {
     })
 }
 
-fn actions(tool: &ToolInput, servers: Option<&Vec<Value>>) -> Result<Vec<Action>, HookError> {
-    let first = |old, new| if tool.args.get(old).is_some() { old } else { new };
-    let path = first("filePath", "path");
+fn actions(
+    harness: Harness,
+    tool: &ToolInput,
+    servers: Option<&Vec<Value>>,
+) -> Result<Vec<Action>, HookError> {
+    let by_version = |v1, v2| if harness == Harness::Opencode { v1 } else { v2 };
+    let path = by_version("filePath", "path");
     match tool.name {
         "bash" | "shell" => tool.action(Shell, "command"),
         "tui_write_terminal" => tool.action(Shell, "text"),
@@ -82,12 +87,14 @@ fn actions(tool: &ToolInput, servers: Option<&Vec<Value>>) -> Result<Vec<Action>
             path,
             ".",
         ),
-        "glob" | "list" => tool.action_or(Glob, "path", "."),
+        "glob" | "list" => tool.glob("path"),
         "grep" => tool.action_or(Grep, "path", "."),
         "webfetch" => tool.action(Webfetch, "url"),
         "websearch" | "codesearch" => tool.action(Websearch, "query"),
-        "task" | "subagent" => tool.action_or(Subagent, first("subagent_type", "agent"), "general"),
-        "skill" => tool.action(Skill, first("name", "id")),
+        "task" | "subagent" => {
+            tool.action_or(Subagent, by_version("subagent_type", "agent"), "general")
+        }
+        "skill" => tool.action(Skill, by_version("name", "id")),
         "read_mcp_resource" | "opencode_read_mcp_resource" => tool.mcp_resource(),
         name if HARMLESS.split(' ').any(|harmless| harmless == name) => Ok(Vec::new()),
         name => split_mcp(name, servers)

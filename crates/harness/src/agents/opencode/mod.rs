@@ -29,7 +29,7 @@ pub struct OpenCode(pub Harness);
 
 impl Agent for OpenCode {
     fn parse_hook(&self, input: &Value) -> Result<Option<Hook>, HookError> {
-        hooks::parse(input)
+        hooks::parse(self.0, input)
     }
 
     fn render_reply(&self, _: &Hook, reply: HookReply) -> Option<Value> {
