@@ -1,0 +1,1 @@
+//! What the console's and the team server's pages share.
