@@ -45,6 +45,8 @@ crate::words! {
         Keep,
         /// Keep a stray write and add its path to the scope.
         Widen,
+        /// Double the session's own budget.
+        Raise,
         GoOn,
         /// Send the agent the answer's message.
         Steer,
@@ -66,6 +68,7 @@ impl Choice {
             Self::Approve => "approve",
             Self::Keep => "keep the write",
             Self::Widen => "widen the scope",
+            Self::Raise => "double the budget",
             Self::GoOn => "go on",
             Self::Steer => "steer",
             Self::RollBack => "roll back",

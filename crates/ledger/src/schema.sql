@@ -6,6 +6,7 @@ CREATE TABLE sessions (
   chain_length INTEGER NOT NULL DEFAULT 0,
   chain_head TEXT NOT NULL DEFAULT '',
   spent_usd REAL NOT NULL DEFAULT 0,
+  assumed_usd REAL NOT NULL DEFAULT 0, -- what budgets count for requests with no price
   tokens INTEGER NOT NULL DEFAULT 0,
   unpriced INTEGER NOT NULL DEFAULT 0,
   estimated INTEGER NOT NULL DEFAULT 0,

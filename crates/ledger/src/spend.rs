@@ -40,8 +40,17 @@ pub struct Usage {
     pub tokens: Tokens,
     /// `None` if the model has no known price.
     pub cost_usd: Option<f64>,
+    /// What ceilings count in place of an unknown cost.
+    pub assumed_usd: f64,
     /// A subscription paid, so the cost is an estimate. It counts against ceilings all the same.
     pub subscription: bool,
+}
+
+impl Usage {
+    /// What ceilings count.
+    pub fn counted_usd(&self) -> f64 {
+        self.cost_usd.unwrap_or(self.assumed_usd)
+    }
 }
 
 /// A session's total.
@@ -233,7 +242,10 @@ fn reached(
         limits.push(OverBudget {
             ceiling: Ceiling::Session,
             limit_usd,
-            spent_usd: sum("SELECT spent_usd FROM sessions WHERE id = ?1", session_id)?,
+            spent_usd: sum(
+                "SELECT spent_usd + assumed_usd FROM sessions WHERE id = ?1",
+                session_id,
+            )?,
             reserved_usd: sum(
                 "SELECT total(usd) FROM reservations WHERE session_id = ?1",
                 session_id,
@@ -274,14 +286,21 @@ fn charge(
         session_id,
         project,
         time,
-        usage.cost_usd,
+        usage.counted_usd(),
         json
     ])?;
     let tokens = u32::try_from(usage.tokens.total()).unwrap_or(u32::MAX);
     db.prepare_cached(
         "UPDATE sessions SET spent_usd = spent_usd + ifnull(?2, 0), tokens = tokens + ?3,
-           unpriced = unpriced OR ?2 IS NULL, estimated = estimated OR ?4 WHERE id = ?1",
+           unpriced = unpriced OR ?2 IS NULL, estimated = estimated OR ?4,
+           assumed_usd = assumed_usd + iif(?2 IS NULL, ?5, 0) WHERE id = ?1",
     )?
-    .execute(params![session_id, usage.cost_usd, tokens, usage.subscription])?;
+    .execute(params![
+        session_id,
+        usage.cost_usd,
+        tokens,
+        usage.subscription,
+        usage.assumed_usd
+    ])?;
     Ok(())
 }

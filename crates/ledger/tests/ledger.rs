@@ -42,7 +42,7 @@ fn tamper(home: &TempDir, sql: &str) {
 
 fn costing(cost_usd: Option<f64>) -> Usage {
     let tokens = Tokens { input: 7, reasoning: 3, ..Tokens::default() };
-    Usage { model: "m".into(), tokens, cost_usd, subscription: false }
+    Usage { model: "m".into(), tokens, cost_usd, ..Usage::default() }
 }
 
 #[test]

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use toprope_core::pattern::{PathPattern, normalize};
-use toprope_core::{Action, ActionKind, Effect, Profile};
+use toprope_core::{Action, ActionKind, Effect, Layer, Profile};
 use toprope_shell::Catalog;
 
 use crate::file::{Budget, Credential, Example, McpServer, OnLimit, Sandbox};
@@ -30,8 +30,13 @@ impl Policy {
     /// The lowest ceilings. `on_limit` is always set.
     pub fn budget(&self) -> Budget {
         let flag = Budget { session_usd: self.snapshot.session.budget_usd, ..Budget::default() };
-        let written =
-            self.layers.iter().filter_map(|layer| Some((layer.file.budget?, layer.trusted)));
+        let written = self.layers.iter().filter_map(|layer| {
+            let mut budget = layer.file.budget?;
+            if layer.layer == Layer::Session {
+                budget.session_usd = flag.session_usd.or(budget.session_usd);
+            }
+            Some((budget, layer.trusted))
+        });
         let budgets: Vec<(Budget, bool)> = written.chain([(flag, true)]).collect();
         let lowest = |of: fn(&Budget) -> Option<f64>| {
             budgets.iter().filter_map(|(budget, _)| of(budget)).reduce(f64::min)
@@ -51,6 +56,13 @@ impl Policy {
             day_usd: lowest(|budget| budget.day_usd),
             on_limit: Some(if warns && !pauses { OnLimit::Warn } else { OnLimit::Pause }),
         }
+    }
+
+    /// The ceiling on a session that `--budget` cannot raise, and the layer that sets it.
+    pub fn budget_above_session(&self) -> Option<(f64, Layer)> {
+        let others = self.layers.iter().filter(|layer| layer.layer != Layer::Session);
+        let ceilings = others.filter_map(|it| Some((it.file.budget?.session_usd?, it.layer)));
+        ceilings.min_by(|one, other| one.0.total_cmp(&other.0))
     }
 
     pub fn credentials(&self) -> Vec<&Credential> {

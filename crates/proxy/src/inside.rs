@@ -58,3 +58,11 @@ pub fn model_ports(egress: &Egress) -> impl Iterator<Item = u16> {
     let targets = egress.models.iter().filter_map(|model| Target::of_url(&model.base));
     targets.filter(Target::is_localhost).map(|target| target.port)
 }
+
+/// The port in a `network` resource, such as `GET localhost:8080/*`, that names the host's loopback.
+pub fn loopback_port(resource: &str) -> Option<u16> {
+    let address = resource.trim().rsplit(' ').next()?.split('/').next()?;
+    let (host, port) = address.rsplit_once(':')?;
+    let target = Target::new(host, port.parse().ok().filter(|&port| port != 0)?)?;
+    target.is_localhost().then_some(target.port)
+}

@@ -74,6 +74,10 @@ impl Judge<'_> {
             self.refuse_if_optional(target, path, &decision)?;
             return Ok(referee.settle(&attempt, &decision)?);
         }
+        if path.trim_end_matches('/').to_ascii_lowercase().ends_with("/git-receive-pack") {
+            let why = "a push with your credential must go by `git push`, where it is checked";
+            return Err(self.refuse(target, "one door", why.into()));
+        }
         attempt.detail = format!("The request is sent with your {}.", lent.join(" and "));
         let decision = self.lending(&attempt, github.as_ref());
         let Some(Access::Write(write)) = github else {

@@ -29,11 +29,11 @@ use toprope_core::{ActionKind, Attempt, Decision, Referee, Refusal};
 
 pub use credentials::{Credential, Source};
 pub use github::{GithubWrite, Repository};
-pub use inside::{INSIDE_FOLDER, Inside, PROXY_PORT, model_ports};
-pub use listen::Proxy;
+pub use inside::{INSIDE_FOLDER, Inside, PROXY_PORT, loopback_port, model_ports};
+pub use listen::{Proxy, Published};
 pub use model::{Budget, ModelCall, Reservation, Usage};
 pub use route::CompanyProxy;
-pub use tls::{Authority, CertificateError, Trust};
+pub use tls::{Authority, CertificateError, Trust, install_tls_provider};
 
 pub struct Config {
     pub referee: Arc<dyn Referee>,

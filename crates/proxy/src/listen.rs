@@ -1,7 +1,7 @@
 //! Taking connections from the sandbox's listeners. Nothing starts before the first one.
 
 use std::io;
-use std::net::TcpListener;
+use std::net::{TcpListener, TcpStream};
 use std::sync::Arc;
 use std::thread;
 use std::time::Duration;
@@ -11,11 +11,14 @@ use rustix::event::{PollFd, PollFlags, poll};
 use rustix::net::{Shutdown, shutdown};
 use rustix::process::{Resource, getrlimit};
 use tokio::runtime::{Builder, Runtime};
-use tokio::sync::Semaphore;
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+use tokio::task::{AbortHandle, spawn_blocking};
 
 use crate::connection::Connection;
+use crate::failure::Failure;
+use crate::route::Link;
 use crate::target::Target;
-use crate::{Config, Shared};
+use crate::{Config, Shared, tunnel};
 
 const MAX_CONNECTIONS: u64 = 1024;
 /// Two sockets and a pipe, and as many again left for the rest of the supervisor.
@@ -26,6 +29,15 @@ pub struct Proxy {
     shared: Arc<Shared>,
     slots: Arc<Semaphore>,
     state: Arc<Mutex<State>>,
+}
+
+/// The host's port is closed when this is dropped. Connections that it has taken go on.
+pub struct Published(AbortHandle);
+
+impl Drop for Published {
+    fn drop(&mut self) {
+        self.0.abort();
+    }
 }
 
 #[derive(Default)]
@@ -59,6 +71,29 @@ impl Proxy {
         self.listen(listener, Some(Target::localhost(port)))
     }
 
+    /// Relays a listener of the host's to a server inside, which `connect` reaches.
+    pub fn publish(
+        &self,
+        listener: TcpListener,
+        connect: impl Fn() -> io::Result<TcpStream> + Send + Sync + 'static,
+    ) -> io::Result<Published> {
+        listener.set_nonblocking(true)?;
+        let mut state = self.state.lock();
+        let runtime = state.runtime().ok_or_else(|| io::Error::other(Failure::Stopped))?;
+        let connect = Arc::new(connect);
+        let accepting = accept(listener, self.slots.clone(), move |socket, _, slot| {
+            let connect = connect.clone();
+            tokio::spawn(async move {
+                let _slot = slot;
+                let inside = spawn_blocking(move || connect()).await??;
+                inside.set_nonblocking(true)?;
+                inside.set_nodelay(true)?;
+                tunnel::relay(socket, &[], Link::Direct(inside.try_into()?)).await
+            });
+        });
+        Ok(Published(runtime.spawn(accepting).abort_handle()))
+    }
+
     fn listen(&self, listener: TcpListener, service: Option<Target>) -> io::Result<()> {
         listener.set_nonblocking(true)?;
         self.state.lock().listeners.push(listener.try_clone()?);
@@ -68,9 +103,16 @@ impl Proxy {
             let _ = rustix::io::retry_on_intr(|| {
                 poll(&mut [PollFd::new(&listener, PollFlags::IN)], None)
             });
+            let serve = move |socket, source_port, slot| {
+                let connection = Connection::new(shared.clone(), source_port, slot);
+                match service.clone() {
+                    Some(target) => drop(tokio::spawn(connection.serve_service(socket, target))),
+                    None => drop(tokio::spawn(connection.serve_proxy(socket))),
+                }
+            };
             let mut state = state.lock();
             match state.runtime() {
-                Some(runtime) => drop(runtime.spawn(accept(listener, service, shared, slots))),
+                Some(runtime) => drop(runtime.spawn(accept(listener, slots, serve))),
                 None => drop(shutdown(&listener, Shutdown::Read)),
             }
         })?;
@@ -112,9 +154,8 @@ impl State {
 
 async fn accept(
     listener: TcpListener,
-    service: Option<Target>,
-    shared: Arc<Shared>,
     slots: Arc<Semaphore>,
+    serve: impl Fn(tokio::net::TcpStream, u16, OwnedSemaphorePermit),
 ) -> io::Result<()> {
     let listener = tokio::net::TcpListener::from_std(listener)?;
     loop {
@@ -125,10 +166,6 @@ async fn accept(
         };
         let slot = slots.clone().acquire_owned().await.map_err(io::Error::other)?;
         let _ = socket.set_nodelay(true);
-        let connection = Connection::new(shared.clone(), peer.port(), slot);
-        match service.clone() {
-            Some(target) => drop(tokio::spawn(connection.serve_service(socket, target))),
-            None => drop(tokio::spawn(connection.serve_proxy(socket))),
-        }
+        serve(socket, peer.port(), slot);
     }
 }

@@ -21,6 +21,8 @@ use crate::{Config, Trust, body};
 
 /// The head start of each address over the next.
 const STAGGER: Duration = Duration::from_millis(250);
+/// Behind a company proxy, queries for outside names often get no answer at all.
+const LOOK_UP_BEHIND_PROXY: Duration = Duration::from_secs(1);
 
 /// The proxy that the user's own programs go out through, if any.
 pub struct CompanyProxy(Matcher);
@@ -65,10 +67,9 @@ impl Route {
         let uri = format!("{}://{target}", scheme(tls)).parse().ok();
         let via = uri.filter(|_| !target.is_loopback()).and_then(|uri| proxy.0.intercept(&uri));
         let via = via.map(|via| (via.uri().clone(), via.basic_auth().cloned()));
-        let addresses = match resolve(target).await {
-            Ok(addresses) => addresses,
-            Err(_) if via.is_some() => Vec::new(),
-            Err(error) => return Err(Failure::upstream(target, &error)),
+        let addresses = match via {
+            Some(_) => within(LOOK_UP_BEHIND_PROXY, resolve(target)).await.unwrap_or_default(),
+            None => resolve(target).await.map_err(|error| Failure::upstream(target, &error))?,
         };
         Ok(Self { target: target.clone(), tls, addresses, via })
     }
@@ -183,7 +184,7 @@ async fn dial_proxy(proxy: &Uri, trust: &Trust) -> io::Result<Stream> {
         let stream = Stream::new(dial(&resolve(&target).await?, target.port).await?);
         if tls { encrypt(stream, &target, trust, false).await } else { Ok(stream) }
     };
-    reach.await.map_err(|error| io::Error::other(format!("your proxy {proxy} failed: {error}")))
+    reach.await.map_err(|error| io::Error::other(format!("your proxy at {proxy} failed: {error}")))
 }
 
 async fn tunnel_through(

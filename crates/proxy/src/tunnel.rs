@@ -31,16 +31,14 @@ pub async fn opening(
     let mut greeting = [0; 512];
     head.reserve(4096);
     while head.is_empty() {
-        let length = tokio::select! {
-            length = client.read_buf(head) => length?,
-            length = server.io().read(&mut greeting) => {
-                let length = length?;
-                client.write_all(&greeting[..length]).await?;
-                length
-            }
-        };
-        if length == 0 {
-            return Err(ErrorKind::UnexpectedEof.into());
+        tokio::select! {
+            length = client.read_buf(head) => if length? == 0 {
+                return Ok(Opening::Other);
+            },
+            length = server.io().read(&mut greeting) => match length? {
+                0 => return Err(ErrorKind::UnexpectedEof.into()),
+                length => client.write_all(&greeting[..length]).await?,
+            },
         }
     }
     Ok(if head.starts_with(&[HANDSHAKE_BYTE]) {

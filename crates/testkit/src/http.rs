@@ -46,7 +46,8 @@ impl HttpServer {
         let received = Arc::new(Mutex::new(Vec::new()));
         let (log, answer) = (received.clone(), Arc::new(answer));
         let handler = move |method: Method, uri: Uri, headers: HeaderMap, body: Bytes| async move {
-            let request = Received { method, path: uri.to_string(), headers, body };
+            let path = uri.path_and_query().map(ToString::to_string).unwrap_or_default();
+            let request = Received { method, path, headers, body };
             log.lock().push(request.clone());
             tokio::task::spawn_blocking(move || answer(&request).into_response()).await.unwrap()
         };

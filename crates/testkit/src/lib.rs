@@ -3,7 +3,9 @@
 #![expect(clippy::unwrap_used, reason = "a panic is how a test fails")]
 
 mod agent;
+mod github;
 mod http;
+mod internet;
 mod process;
 mod rig;
 mod tmux;
@@ -11,7 +13,9 @@ mod tools;
 mod wait;
 
 pub use agent::{MODEL_KEY, ScriptedAgent};
+pub use github::{GITHUB_TOKEN, Github, GithubWrite};
 pub use http::{HttpServer, Received};
+pub use internet::Internet;
 pub use process::{Outcome, Run, Running};
 pub use rig::Rig;
 pub use tmux::Tmux;

@@ -5,14 +5,15 @@ mod redact;
 mod swap;
 
 use std::env;
+use std::io;
 use std::path::{Path, PathBuf};
 use std::process::Stdio;
 use std::time::Duration;
 
 use http::HeaderMap;
 use secrecy::SecretString;
+use tokio::io::AsyncReadExt;
 use tokio::process::Command;
-use tokio::time::timeout;
 
 pub use login::{access_token, refresh};
 pub use redact::{KnownSecrets, Redactor};
@@ -21,7 +22,10 @@ pub use swap::{holds, swap, swap_query};
 use crate::Shared;
 use crate::failure::Failure;
 use crate::request::Head;
+use crate::route::within;
 use crate::target::Target;
+
+const MAX_SECRET_BYTES: usize = 64 << 10;
 
 #[derive(Debug, Clone)]
 pub struct Credential {
@@ -71,16 +75,22 @@ impl Credential {
 async fn output_of(argv: &[String], folder: &Path, patience: Duration) -> Result<String, String> {
     let (program, arguments) = argv.split_first().ok_or("its command is empty")?;
     let mut command = Command::new(program);
-    command.args(arguments).current_dir(folder).stdin(Stdio::null()).kill_on_drop(true);
-    let output = timeout(patience, command.output())
-        .await
-        .map_err(|_| format!("`{program}` did not finish in {patience:?}"))?
-        .map_err(|error| format!("`{program}` did not start: {error}"))?;
-    if !output.status.success() {
-        return Err(format!("`{program}` ended with {}", output.status));
-    }
-    String::from_utf8(output.stdout)
-        .map_err(|_| format!("`{program}` printed something other than text"))
+    command.args(arguments).current_dir(folder).kill_on_drop(true);
+    command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::null());
+    let run = async {
+        let (mut child, mut text) = (command.spawn()?, String::new());
+        if let Some(stdout) = child.stdout.take() {
+            stdout.take(MAX_SECRET_BYTES as u64).read_to_string(&mut text).await?;
+        }
+        if text.len() == MAX_SECRET_BYTES {
+            return Err(io::Error::other("it printed more than the limit of 64 KiB"));
+        }
+        match child.wait().await? {
+            status if status.success() => Ok(text),
+            status => Err(io::Error::other(status.to_string())),
+        }
+    };
+    within(patience, run).await.map_err(|error| format!("`{program}` failed: {error}"))
 }
 
 /// The credentials whose placeholders a request holds, and which may be sent where it goes.
@@ -91,7 +101,9 @@ pub fn asked_for<'a>(
 ) -> Vec<&'a Credential> {
     let unseen = head.tls || head.target.is_loopback();
     let bound = all.iter().filter(|credential| unseen && credential.is_bound_to(&head.target));
-    bound.filter(|credential| holds(headers, &credential.placeholder)).collect()
+    let mut loans: Vec<_> = bound.filter(|it| holds(headers, &it.placeholder)).collect();
+    loans.dedup_by_key(|credential| &credential.placeholder);
+    loans
 }
 
 pub fn names(loans: &[&Credential]) -> Vec<String> {

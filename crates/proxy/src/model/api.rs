@@ -135,6 +135,10 @@ pub fn model(path: &str, request: &Value) -> String {
     in_path.or(request["model"].as_str()).unwrap_or("unknown").trim_start_matches("models/").into()
 }
 
+pub fn offers_tools(request: &Value) -> bool {
+    ["/tools/0", "/request/tools/0"].iter().any(|pointer| request.pointer(pointer).is_some())
+}
+
 pub fn estimate(request: &Value, bytes: usize) -> Usage {
     let caps = [
         "/max_tokens",

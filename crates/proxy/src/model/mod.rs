@@ -48,6 +48,8 @@ pub struct ModelCall {
     pub model: String,
     /// A login pays for it, so its cost is only an estimate.
     pub subscription: bool,
+    /// The model is given tools, so its reply can make the agent act.
+    pub offers_tools: bool,
     /// The most that it is likely to use.
     pub estimate: Usage,
 }
@@ -185,6 +187,7 @@ fn admit(
         provider: provider.clone(),
         model,
         subscription: matches!(credential, Some(ModelCredential::Login(_))),
+        offers_tools: api::offers_tools(&json),
         estimate: api::estimate(&json, plain.len()),
     };
     let meter = Meter::new(api, call.estimate.input, judge.config.budget.reserve(call)?);

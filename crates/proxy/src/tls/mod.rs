@@ -18,6 +18,12 @@ fn provider() -> Arc<CryptoProvider> {
     Arc::new(rustls::crypto::ring::default_provider())
 }
 
+/// For HTTP clients that take the process's default.
+pub fn install_tls_provider() {
+    // It fails only if there is one already.
+    let _ = Arc::unwrap_or_clone(provider()).install_default();
+}
+
 fn protocols(http2: bool) -> Vec<Vec<u8>> {
     http2.then(|| b"h2".to_vec()).into_iter().chain([b"http/1.1".to_vec()]).collect()
 }

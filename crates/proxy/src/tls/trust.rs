@@ -15,7 +15,7 @@ use rustls::{
 use rustls_native_certs::load_certs_from_paths;
 
 /// Variables by which programs are given a file that replaces their roots.
-pub const CA_VARIABLES: [&str; 11] = [
+pub const CA_VARIABLES: [&str; 12] = [
     "SSL_CERT_FILE",
     "CURL_CA_BUNDLE",
     "REQUESTS_CA_BUNDLE",
@@ -26,6 +26,7 @@ pub const CA_VARIABLES: [&str; 11] = [
     "AWS_CA_BUNDLE",
     "NIX_SSL_CERT_FILE",
     "DENO_CERT",
+    "HTTPLIB2_CA_CERTS",
     "GRPC_DEFAULT_SSL_ROOTS_FILE_PATH",
 ];
 
@@ -100,7 +101,11 @@ fn join_certificates(first: &str, files: &[PathBuf]) -> Vec<u8> {
     const BEGIN: &[u8] = b"-----BEGIN CERTIFICATE-----";
     const END: &[u8] = b"-----END CERTIFICATE-----";
     let mut bundle = first.as_bytes().to_vec();
-    for text in files.iter().filter_map(|file| fs::read(file).ok()) {
+    let mut texts: Vec<_> = files.iter().filter_map(|file| fs::read(file).ok()).collect();
+    // Several variables often name copies of one bundle, and every client parses all of this.
+    texts.sort();
+    texts.dedup();
+    for text in texts {
         bundle.reserve(text.len());
         let begins = memchr::memmem::find_iter(&text, BEGIN);
         for (begin, end) in begins.zip(memchr::memmem::find_iter(&text, END)) {

@@ -22,6 +22,7 @@ macro_rules! commands {
 mod audit;
 mod check;
 pub mod hook;
+mod prices;
 mod schema;
 mod step;
 mod trust;
@@ -35,6 +36,8 @@ commands! {
     Hook => hook,
     /// Show the project's policy file and let it loosen as well as tighten
     Trust => trust,
+    /// Show what budgets count for each model, or refresh the prices
+    Prices => prices,
     /// Print the JSON Schema of policy files
     Schema => schema,
     /// Inside a session: end a step of the plan
