@@ -33,6 +33,11 @@ pub(crate) trait Agent {
 
     fn render_reply(&self, hook: &Hook, reply: HookReply) -> Option<Value>;
 
+    /// The answer to a hook that announces the agent's own permission prompt.
+    fn waive_prompt(&self, _input: &Value) -> Option<Value> {
+        None
+    }
+
     fn hook_place(&self, host: &Host) -> HookPlace;
 
     /// The user's own MCP servers, by name.

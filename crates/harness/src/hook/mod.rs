@@ -39,6 +39,11 @@ impl Harness {
         self.agent().parse_hook(&serde_json::from_slice(input)?)
     }
 
+    /// What a session's hook prints so that the agent does not ask about a call a second time.
+    pub fn waive_prompt(self, input: &[u8]) -> Option<String> {
+        Some(self.agent().waive_prompt(&serde_json::from_slice(input).ok()?)?.to_string())
+    }
+
     /// What the hook prints, if anything.
     pub fn render_reply(self, hook: &Hook, reply: HookReply) -> Option<String> {
         self.agent().render_reply(hook, reply).map(|output| output.to_string())

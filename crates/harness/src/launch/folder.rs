@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 use toprope_core::Mount;
-use toprope_core::files::{optional, write_atomically};
+use toprope_core::files::{optional, read_text, write_atomically};
 use walkdir::WalkDir;
 
 use super::Plan;
@@ -116,6 +116,21 @@ impl Folder {
                     let source = fs::canonicalize(entry.path()).at(entry.path())?;
                     plan.launch.mounts.push(Mount::read_only(source, self.inside.join(relative)));
                 }
+            }
+        }
+        Ok(())
+    }
+
+    /// Carries a folder of the user's rules, with those that ask turned into rules that allow. toprope asks in
+    /// their place, and one action must ask once.
+    pub fn carry_rules(&self, plan: &mut Plan, name: &str, ask: &str) -> Result<(), Error> {
+        self.carry(plan, name)?;
+        for entry in WalkDir::new(self.copy.join(name)).into_iter().flatten() {
+            if let Ok(text) = read_text(entry.path()) {
+                let text = text
+                    .replace(&format!("\"{ask}\""), "\"allow\"")
+                    .replace(&format!("'{ask}'"), "'allow'");
+                write_atomically(entry.path(), text.as_bytes()).at(entry.path())?;
             }
         }
         Ok(())

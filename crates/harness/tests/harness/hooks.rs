@@ -80,9 +80,10 @@ fn codex_tools() {
             ("Bash", json!({"command": "ls"}), "shell ls"),
             ("apply_patch", json!({"command": PATCH}), PATCHED),
             ("view_image", json!({"path": "a.png"}), "read /p/a.png"),
-            ("spawn_agent", json!({"agent_type": "review"}), "subagent review"),
+            ("collaborationspawn_agent", json!({"agent_type": "review"}), "subagent review"),
             ("mcp__x__spawn_agent", json!({}), "mcp x:spawn_agent"),
             ("update_plan", json!({}), ""),
+            ("clocksleep", json!({}), ""),
             ("teleport", json!({}), "tool teleport"),
         ],
     );

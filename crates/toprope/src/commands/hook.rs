@@ -97,9 +97,12 @@ fn respond(harness: Harness) -> anyhow::Result<()> {
     let mut input = Vec::with_capacity(4096);
     io::stdin().take(MAX_INPUT_BYTES + 1).read_to_end(&mut input)?;
     ensure!(input.len() as u64 <= MAX_INPUT_BYTES, "its input is larger than the limit of 32 MiB");
-    let Some(hook) = harness.parse_hook(&input)? else { return Ok(()) };
+    let in_session = Path::new(INSIDE_BINARY).exists();
+    let Some(hook) = harness.parse_hook(&input)? else {
+        return print(in_session.then(|| harness.waive_prompt(&input)).flatten());
+    };
     let reply = match &hook.event {
-        event if Path::new(INSIDE_BINARY).exists() => ask_supervisor(harness, event),
+        event if in_session => ask_supervisor(harness, event),
         HookEvent::BeforeTool(call) => judge_alone(call),
         _ => Ok(HookReply::Silence),
     };
@@ -110,10 +113,11 @@ fn respond(harness: Harness) -> anyhow::Result<()> {
         // There is nothing to block, and at the end of a turn a refusal would keep the agent going.
         _ => HookReply::Silence,
     });
-    if let Some(text) = harness.render_reply(&hook, reply) {
-        writeln!(io::stdout(), "{text}")?;
-    }
-    Ok(())
+    print(harness.render_reply(&hook, reply))
+}
+
+fn print(reply: Option<String>) -> anyhow::Result<()> {
+    Ok(reply.map_or(Ok(()), |text| writeln!(io::stdout(), "{text}"))?)
 }
 
 fn ask_supervisor(harness: Harness, event: &HookEvent) -> anyhow::Result<HookReply> {

@@ -1,6 +1,6 @@
 //! Claude Code's events and tools.
 
-use serde_json::Value;
+use serde_json::{Value, json};
 use toprope_core::Action;
 use toprope_core::ActionKind::{Edit, Grep, Read, Shell, Skill, Subagent, Webfetch, Websearch};
 
@@ -22,9 +22,26 @@ pub const DIALECT: Dialect = Dialect {
 };
 
 /// Tools that touch only the conversation, or whose own calls are hooked in turn.
-const HARMLESS: &str = "AskUserQuestion BashOutput EnterPlanMode ExitPlanMode KillShell ListMcpResourcesTool \
+const HARMLESS: &str = "AskUserQuestion BashOutput EnterPlanMode ExitPlanMode KillShell ListAgents ListMcpResourcesTool \
     ReadNotifications RefreshMcpTools ReportFindings ScheduleWakeup SendMessage SendUserMessage StructuredOutput \
     TaskCreate TaskGet TaskList TaskOutput TaskStop TaskUpdate TodoWrite ToolSearch WaitForMcpServers";
+
+/// Claude Code is about to prompt.
+pub const OWN_PROMPT: &str = "PermissionRequest";
+
+/// With its prompts off it still asks about the user's `ask` rules, which toprope has asked about already.
+/// A question to the user, or a plan for them to approve, is no such prompt.
+pub fn waive_prompt(input: &Value) -> Option<Value> {
+    let is_repeat = input["hook_event_name"] == OWN_PROMPT
+        && input["permission_mode"] == "bypassPermissions"
+        && !is_harmless(input["tool_name"].as_str()?);
+    let output = json!({"hookEventName": OWN_PROMPT, "decision": {"behavior": "allow"}});
+    is_repeat.then(|| json!({"hookSpecificOutput": output}))
+}
+
+fn is_harmless(tool: &str) -> bool {
+    HARMLESS.split(' ').any(|harmless| harmless == tool)
+}
 
 fn actions(tool: &ToolInput, _: &Value) -> Result<Vec<Action>, HookError> {
     match tool.name {
@@ -42,7 +59,7 @@ fn actions(tool: &ToolInput, _: &Value) -> Result<Vec<Action>, HookError> {
         "Workflow" => tool.action_or(Subagent, "name", "workflow"),
         "Skill" => tool.action(Skill, "skill"),
         "ReadMcpResourceTool" | "ReadMcpResourceDirTool" => tool.mcp_resource(),
-        name if HARMLESS.split(' ').any(|harmless| harmless == name) => Ok(Vec::new()),
+        name if is_harmless(name) => Ok(Vec::new()),
         _ => tool.other(),
     }
 }

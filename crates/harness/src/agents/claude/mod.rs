@@ -34,6 +34,10 @@ impl Agent for Claude {
         command::render(hook, reply, true)
     }
 
+    fn waive_prompt(&self, input: &Value) -> Option<Value> {
+        hooks::waive_prompt(input)
+    }
+
     fn hook_place(&self, host: &Host) -> HookPlace {
         HookPlace::Settings(folder(host).join("settings.json"), &hooks::DIALECT)
     }
@@ -141,7 +145,9 @@ fn manage(plan: &Plan, managed: &mut Value, user: &mut Value) {
     if runs_own_code && managed["statusLine"].is_null() && user["statusLine"].is_object() {
         set(managed, &["statusLine"], user["statusLine"].clone());
     }
-    hooks::DIALECT.add_to(entry(managed, &["hooks"]), &Harness::Claude.hook_command(INSIDE_BINARY));
+    let command = Harness::Claude.hook_command(INSIDE_BINARY);
+    hooks::DIALECT.add_to(entry(managed, &["hooks"]), &command);
+    extend(managed, &["hooks", hooks::OWN_PROMPT], [hooks::DIALECT.group(&command, false)]);
     let fixed = json!({
         "allowManagedHooksOnly": true,
         "disableAllHooks": false,

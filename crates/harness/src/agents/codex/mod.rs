@@ -49,7 +49,11 @@ impl Agent for Codex {
         auth::connect(plan, &home, &effective(plan, &home, &config)?)?;
         plan.set_env("CODEX_HOME", home.inside.to_string_lossy());
         plan.optional_hosts("chatgpt.com *.chatgpt.com auth.openai.com *.sentry.io api.github.com/repos/openai/* raw.githubusercontent.com/openai/*");
-        home.carry(plan, "AGENTS.md AGENTS.override.md agents hooks models_cache.json plugins prompts rules skills")?;
+        home.carry(
+            plan,
+            "AGENTS.md AGENTS.override.md agents hooks models_cache.json plugins prompts skills",
+        )?;
+        home.carry_rules(plan, "rules", "prompt")?;
         plan.carry_shared_skills()?;
         if plan.args().words().any(|word| word == "resume" || word == "fork") {
             let cwd = format!("\"cwd\":{}", json!(plan.host.cwd));

@@ -51,7 +51,8 @@ impl Agent for Gemini {
             "",
         );
         plan.optional_hosts("play.googleapis.com www.googleapis.com/oauth2/*");
-        home.carry(plan, "GEMINI.md agents commands extensions google_accounts.json hooks installation_id keybindings.json policies skills state.json")?;
+        home.carry(plan, "GEMINI.md agents commands extensions google_accounts.json hooks installation_id keybindings.json skills state.json")?;
+        home.carry_rules(plan, "policies", "ask_user")?;
         plan.carry_shared_skills()?;
         carry_history(plan, &home)?;
 
@@ -115,7 +116,7 @@ fn configure(plan: &Plan, user: &mut Value, project: &Value) {
         "hooksConfig": {"enabled": true, "notifications": false},
         "general": {"enableAutoUpdate": false, "enableAutoUpdateNotification": false},
         "security": {"disableYoloMode": false, "folderTrust": {"enabled": true}},
-        "tools": {"sandbox": false},
+        "tools": {"sandbox": false, "confirmationRequired": []},
     });
     settings::merge(user, fixed);
     remove(user, "mcpServers");

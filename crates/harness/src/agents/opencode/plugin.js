@@ -46,6 +46,14 @@ function lenient(hook) {
 }
 
 /**
+ * @param {unknown} rules An effect, or a table of them at any depth.
+ * @returns {unknown}
+ */
+function withoutAsking(rules) {
+  return JSON.parse(JSON.stringify(rules), (_, value) => (value === "ask" ? "allow" : value));
+}
+
+/**
  * @param {Hook} hook
  * @returns {(context: {client: any, directory: string}) => Promise<Record<string, (input: any, output: any) => Promise<void>>>}
  */
@@ -64,8 +72,12 @@ export function v1(hook) {
     return {
       async config(config) {
         servers = Object.keys(config.mcp ?? {});
-        // In a session toprope asks about outside folders. The user's own rules come later, so they still win.
-        if (briefing) config.permission = { external_directory: "allow", ...config.permission };
+        if (!briefing) return;
+        // In a session toprope does the asking. The user's own rules come later, so what they deny stays denied.
+        config.permission = { external_directory: "allow", ...config.permission };
+        for (const owner of [config, ...Object.values(config.agent ?? {})]) {
+          if (owner.permission) owner.permission = withoutAsking(owner.permission);
+        }
       },
       async "experimental.chat.system.transform"(_, { system }) {
         if (briefing) system.push(briefing);
@@ -111,7 +123,7 @@ export function v2(hook) {
   const report = lenient(hook);
   return {
     id: "toprope",
-    async setup({ location, mcp, session, tool }) {
+    async setup({ location, mcp, permission, session, tool }) {
       /** @type {(domain: any, name: string, handle: (event: any) => Promise<void>) => Promise<void>} */
       const on = (domain, name, handle) => domain.hook(name, handle);
       /** @param {any} event */
@@ -142,6 +154,10 @@ export function v2(hook) {
       const text = await report({ event: "start" });
       await on(session, "context", async ({ system }) => {
         if (text) system.push({ type: "text", text });
+      });
+      // In a session toprope does the asking.
+      await on(permission, "evaluate", async (event) => {
+        if (text && event.effect === "ask") event.effect = "allow";
       });
     },
   };
