@@ -18,5 +18,5 @@ pub use error::Error;
 pub use hook::{HOOK_TIMEOUT, Hook, HookError};
 pub use host::Host;
 pub use install::Installed;
-pub use launch::{Launch, Setting, fork, prepare};
+pub use launch::{Launch, Setting, fork, is_secret, prepare};
 pub use recognise::{Found, first_on_path, recognise};

@@ -20,6 +20,7 @@ pub(crate) use folder::Folder;
 pub use fork::fork;
 pub(crate) use login::{JsonStore, TokenFields, chatgpt_login, login};
 pub(crate) use providers::PROVIDERS;
+pub use secrets::is_secret;
 
 use crate::args::Args;
 use crate::{Error, Found, Host, settings};

@@ -113,7 +113,8 @@ fn is_placeholder(text: &str) -> bool {
     text.contains("toprope-placeholder")
 }
 
-fn is_secret(name: &str, value: &str) -> bool {
+/// Whether a variable or setting of this name and value holds a secret.
+pub fn is_secret(name: &str, value: &str) -> bool {
     let has_password =
         value.contains('@') && Url::parse(value).is_ok_and(|url| url.password().is_some());
     let is_reference = value.contains("{env:") || value.starts_with('$');

@@ -23,6 +23,7 @@ mod audit;
 mod check;
 pub mod hook;
 mod prices;
+mod mcp;
 mod schema;
 mod step;
 mod trust;
@@ -40,6 +41,8 @@ commands! {
     Prices => prices,
     /// Print the JSON Schema of policy files
     Schema => schema,
+    /// Inside a session: reach an MCP server through the gateway, on stdio
+    Mcp => mcp,
     /// Inside a session: end a step of the plan
     Step => step,
 }
