@@ -1,0 +1,188 @@
+//! The user's git configuration, and the part of it that may enter a sandbox.
+
+use std::env;
+use std::ffi::OsStr;
+use std::fmt::Write;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+
+use gix::bstr::ByteSlice;
+use gix::config::file::{Metadata, includes, init};
+use gix::config::{File, Source};
+
+use crate::error::{Error, Result};
+use crate::repository::{GitDir, Head};
+
+/// Sections that hold credentials, name files that are absent inside, or start services.
+const HOST_SECTIONS: [&str; 8] =
+    ["credential", "http", "imap", "include", "includeif", "maintenance", "sendemail", "url"];
+const HOST_KEYS: [&str; 4] = ["askpass", "fsmonitor", "gitproxy", "sshcommand"];
+const SECRET_WORDS: [&str; 6] = ["apikey", "api-key", "extraheader", "password", "secret", "token"];
+
+#[derive(Debug, Clone)]
+pub struct Setting {
+    /// In lower case, as is `key`.
+    pub section: String,
+    pub subsection: Option<String>,
+    pub key: String,
+    pub value: String,
+    /// It comes from the repository, not from the user's or the system's file.
+    pub local: bool,
+}
+
+/// Every setting in the order that git reads them, with includes resolved.
+#[derive(Debug, Clone)]
+pub struct GitConfig {
+    pub settings: Vec<Setting>,
+    /// The files that they came from.
+    pub(crate) files: Vec<PathBuf>,
+    home: PathBuf,
+}
+
+impl GitConfig {
+    pub fn load(home: &Path, git: &GitDir, head: &Head) -> Result<Self> {
+        let variable = |name| env::var_os(name).map(PathBuf::from);
+        let mut files = Vec::new();
+        if env::var_os("GIT_CONFIG_NOSYSTEM").is_none() {
+            files.push((
+                variable("GIT_CONFIG_SYSTEM").unwrap_or("/etc/gitconfig".into()),
+                Source::System,
+            ));
+        }
+        match variable("GIT_CONFIG_GLOBAL") {
+            Some(file) => files.push((file, Source::User)),
+            None => files.extend(
+                [xdg_file(home, "config"), home.join(".gitconfig")]
+                    .map(|file| (file, Source::User)),
+            ),
+        }
+        files.push((git.common.join("config"), Source::Local));
+        let mut config = Self { settings: Vec::new(), files: Vec::new(), home: home.to_owned() };
+        for (file, source) in files {
+            config.add(file, source, git, head)?;
+        }
+        if config.is_on("extensions", "worktreeconfig") {
+            config.add(git.own.join("config.worktree"), Source::Local, git, head)?;
+        }
+        match config.get("extensions", "objectformat") {
+            Some(format) if format != "sha1" => Err(Error::ObjectFormat(format.to_uppercase())),
+            _ => Ok(config),
+        }
+    }
+
+    fn add(&mut self, path: PathBuf, source: Source, git: &GitDir, head: &Head) -> Result<()> {
+        if !path.is_file() {
+            return Ok(());
+        }
+        let branch = head.branch.as_deref().and_then(|name| name.try_into().ok());
+        let includes = includes::Options::follow(
+            gix::config::path::interpolate::Context {
+                home_dir: Some(&self.home),
+                ..Default::default()
+            },
+            includes::conditional::Context { git_dir: Some(&git.own), branch_name: branch },
+        );
+        let options = init::Options { includes, ..Default::default() };
+        let file = File::from_paths_metadata([Metadata::from(source).at(&path)], options)
+            .map_err(|error| Error::Config(format!("{}: {error}", path.display())))?;
+        for section in file.iter().flat_map(File::sections) {
+            self.files
+                .extend(section.meta().path.clone().filter(|path| !self.files.contains(path)));
+            for (key, value) in section.body() {
+                let is_bare = value.is_empty() && section.body().value_implicit(&key) == Some(None);
+                self.settings.push(Setting {
+                    section: section.header().name().to_str_lossy().to_lowercase(),
+                    subsection: section.header().subsection_name().map(ToString::to_string),
+                    key: key.to_lowercase(),
+                    value: if is_bare { "true".into() } else { value.to_string() },
+                    local: source == Source::Local,
+                });
+            }
+        }
+        Ok(())
+    }
+
+    /// The last value of a key outside any subsection. Both names are in lower case.
+    pub fn get(&self, section: &str, key: &str) -> Option<&str> {
+        self.settings
+            .iter()
+            .rfind(|setting| setting.is(section, key))
+            .map(|setting| &*setting.value)
+    }
+
+    pub fn is_on(&self, section: &str, key: &str) -> bool {
+        self.get(section, key)
+            .is_some_and(|value| ["true", "yes", "on", "1"].contains(&&*value.to_lowercase()))
+    }
+
+    /// A setting that names a file, with `~/` expanded.
+    pub(crate) fn path(&self, section: &str, key: &str) -> Option<PathBuf> {
+        let value = Path::new(OsStr::from_bytes(self.get(section, key)?.as_bytes()));
+        Some(value.strip_prefix("~").map_or_else(|_| value.to_owned(), |rest| self.home.join(rest)))
+    }
+
+    pub(crate) fn excludes_file(&self) -> PathBuf {
+        self.path("core", "excludesfile").unwrap_or_else(|| xdg_file(&self.home, "ignore"))
+    }
+
+    pub(crate) fn attributes_file(&self) -> PathBuf {
+        self.path("core", "attributesfile").unwrap_or_else(|| xdg_file(&self.home, "attributes"))
+    }
+
+    /// Whether a file may differ from its blob and still have the blob's size.
+    pub(crate) fn has_custom_filter(&self) -> bool {
+        self.settings
+            .iter()
+            .any(|s| s.section == "filter" && s.subsection.as_deref() != Some("lfs"))
+    }
+
+    /// The text of a configuration file with the chosen settings, less any that belong to the host.
+    pub(crate) fn render(&self, chosen: impl Fn(&Setting) -> bool) -> String {
+        let safe =
+            self.settings.iter().filter(|setting| !setting.belongs_to_host() && chosen(setting));
+        let mut text = String::new();
+        let mut open = None;
+        for Setting { section, subsection, key, value, .. } in safe {
+            if open.replace((section, subsection)) != Some((section, subsection)) {
+                let name =
+                    subsection.as_deref().map(|name| format!(" {}", quoted(&without_login(name))));
+                let _ = writeln!(text, "[{section}{}]", name.unwrap_or_default());
+            }
+            let _ = writeln!(text, "\t{key} = {}", quoted(&without_login(value)));
+        }
+        text
+    }
+}
+
+impl Setting {
+    pub(crate) fn is(&self, section: &str, key: &str) -> bool {
+        self.section == section && self.subsection.is_none() && self.key == key
+    }
+
+    fn belongs_to_host(&self) -> bool {
+        HOST_SECTIONS.contains(&&*self.section)
+            || (self.section == "gpg" && self.key == "program")
+            || HOST_KEYS.contains(&&*self.key)
+            || SECRET_WORDS.iter().any(|word| self.key.contains(word))
+    }
+}
+
+fn xdg_file(home: &Path, name: &str) -> PathBuf {
+    let base = env::var_os("XDG_CONFIG_HOME").map(PathBuf::from).filter(|base| base.is_absolute());
+    base.unwrap_or_else(|| home.join(".config")).join("git").join(name)
+}
+
+/// In a web address even the user's name may be a token.
+fn without_login(value: &str) -> String {
+    let stripped = value.split_once("://").filter(|(scheme, _)| scheme.contains("http")).and_then(
+        |(scheme, rest)| {
+            let at = rest.split('/').next()?.rfind('@')?;
+            Some(format!("{scheme}://{}", &rest[at + 1..]))
+        },
+    );
+    stripped.unwrap_or_else(|| value.to_owned())
+}
+
+pub(crate) fn quoted(value: &str) -> String {
+    format!("\"{}\"", value.replace('\\', "\\\\").replace('"', "\\\"").replace('\n', "\\n"))
+}

@@ -1,0 +1,272 @@
+//! Checkpoints: the files, and git's `HEAD` and index, at one moment.
+
+use std::collections::{BTreeMap, HashMap};
+use std::ffi::OsString;
+use std::fs::{self, File};
+use std::io::{self, Write};
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use toprope_core::Dirs;
+use toprope_core::files::optional;
+
+use crate::error::{Context, Error, Result};
+use crate::folder::{Folder, present, size};
+use crate::git_dir::{OPERATION_FILES, OPERATION_FOLDERS};
+use crate::pool::{Sharing, mirror_objects};
+use crate::repository::Head;
+use crate::stamp::Stamp;
+use crate::state::{Layout, Pair};
+use crate::store::Id;
+use crate::workspace::{Look, Workspace};
+
+const FILE: &str = "timeline.jsonl";
+const MAX_TITLE_CHARACTERS: usize = 200;
+
+toprope_core::words! {
+    pub enum CheckpointKind {
+        Start,
+        /// After a tool call.
+        Tool,
+        Commit,
+        Step,
+        Manual,
+        /// Before a write that was out of bounds was undone.
+        Quarantine,
+        /// Before a rollback or a sync, so that it can be undone.
+        Before,
+        Rollback,
+        Sync,
+        Land,
+        End,
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Checkpoint {
+    /// Counts up from 0, the session's start.
+    pub id: String,
+    pub kind: CheckpointKind,
+    pub title: String,
+    pub time: Timestamp,
+    /// The commit that the agent's `HEAD` was at.
+    pub commit: Option<String>,
+    pub tags: Vec<String>,
+    #[serde(with = "as_hex")]
+    pub(crate) tree: Id,
+    /// A list of [`GitState`], one for each repository.
+    #[serde(with = "as_hex")]
+    pub(crate) git: Id,
+}
+
+/// What a rollback restores of a git directory.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub(crate) struct GitState {
+    pub head: Head,
+    /// The index, and any merge or rebase that is under way.
+    pub files: BTreeMap<OsString, Id>,
+}
+
+/// What is remembered between checkpoints, so that each costs only what has changed.
+#[derive(Default)]
+pub(crate) struct Recorder {
+    last: Option<Checkpoint>,
+    files: HashMap<PathBuf, (Stamp, Id)>,
+    object_folders: HashMap<PathBuf, Stamp>,
+}
+
+/// A session's checkpoints, oldest first. It needs no lock.
+pub fn timeline(dirs: &Dirs, session_id: &str) -> Result<Vec<Checkpoint>> {
+    read(&Layout::of(dirs, session_id))
+}
+
+fn read(layout: &Layout) -> Result<Vec<Checkpoint>> {
+    let text = optional(fs::read(layout.join(FILE)))
+        .to("read", layout.join(FILE))?
+        .ok_or(Error::NoWorkspace)?;
+    // A line that a kill cut short is skipped, and a later line for the same checkpoint replaces the earlier.
+    let lines = text
+        .split(|byte| *byte == b'\n')
+        .filter_map(|line| serde_json::from_slice::<Checkpoint>(line).ok());
+    let by_number: BTreeMap<_, _> =
+        lines.map(|checkpoint| (checkpoint.number(), checkpoint)).collect();
+    Ok(by_number.into_values().collect())
+}
+
+impl Checkpoint {
+    fn number(&self) -> u64 {
+        self.id.parse().unwrap_or_default()
+    }
+
+    /// Whether the two hold the same files and commit.
+    pub fn has_same_work(&self, other: &Self) -> bool {
+        (self.tree, &self.commit) == (other.tree, &other.commit)
+    }
+}
+
+impl Workspace {
+    pub fn timeline(&self) -> Result<Vec<Checkpoint>> {
+        read(&self.layout)
+    }
+
+    /// Finds a checkpoint by its id, or the latest with that tag. `start` names the first.
+    pub fn find_checkpoint(&self, name: &str) -> Result<Checkpoint> {
+        let is_named = |checkpoint: &Checkpoint| {
+            checkpoint.id == name
+                || checkpoint.tags.iter().any(|tag| tag == name)
+                || (name == "start" && checkpoint.id == "0")
+        };
+        self.timeline()?
+            .into_iter()
+            .rfind(is_named)
+            .ok_or_else(|| Error::UnknownCheckpoint(name.into()))
+    }
+
+    /// Takes a checkpoint. After a tool call or a commit that changed nothing, it gives the last one instead.
+    pub fn checkpoint(&self, kind: CheckpointKind, title: &str, look: Look) -> Result<Checkpoint> {
+        self.scan(look)?;
+        self.record_checkpoint(
+            kind,
+            title,
+            !matches!(kind, CheckpointKind::Tool | CheckpointKind::Commit),
+        )
+    }
+
+    pub fn tag(&self, id: &str, tag: &str) -> Result<()> {
+        let _one_writer = self.recorder.lock();
+        let mut checkpoint = self.find_checkpoint(id)?;
+        checkpoint.tags.push(tag.to_owned());
+        self.append(&checkpoint)
+    }
+
+    /// Makes a checkpoint of the last scan.
+    pub(crate) fn record_checkpoint(
+        &self,
+        kind: CheckpointKind,
+        title: &str,
+        even_if_same: bool,
+    ) -> Result<Checkpoint> {
+        let mut recorder = self.recorder.lock();
+        if recorder.last.is_none() && kind != CheckpointKind::Start {
+            recorder.last = self.timeline()?.pop();
+        }
+        let (tree, pairs) = (self.with_files(|tree| Ok(tree.entry.id))?, self.state().pairs);
+        let states: Vec<_> =
+            pairs.iter().map(|pair| self.git_state(&mut recorder, pair)).collect::<Result<_>>()?;
+        let (git, commit) = (self.store.put_value(&states)?, states[0].head.commit.clone());
+        let last = recorder.last.clone();
+        if let Some(last) =
+            last.as_ref().filter(|last| !even_if_same && (last.tree, last.git) == (tree, git))
+        {
+            return Ok(last.clone());
+        }
+        if last.as_ref().is_some_and(|last| last.git != git) {
+            self.keep_objects_with(&mut recorder, &pairs)?;
+        }
+        let checkpoint = Checkpoint {
+            id: last.map_or(0, |last| last.number() + 1).to_string(),
+            kind,
+            title: title
+                .lines()
+                .next()
+                .unwrap_or_default()
+                .chars()
+                .take(MAX_TITLE_CHARACTERS)
+                .collect(),
+            time: Timestamp::now(),
+            commit,
+            tags: Vec::new(),
+            tree,
+            git,
+        };
+        self.append(&checkpoint)?;
+        Ok(recorder.last.insert(checkpoint).clone())
+    }
+
+    fn append(&self, checkpoint: &Checkpoint) -> Result<()> {
+        let path = self.layout.join(FILE);
+        let append = || {
+            let line = [b"\n".to_vec(), serde_json::to_vec(checkpoint)?].concat();
+            File::options().append(true).create(true).open(&path)?.write_all(&line)
+        };
+        append().to("write", &path)
+    }
+
+    fn git_state(&self, recorder: &mut Recorder, pair: &Pair) -> Result<GitState> {
+        // A nested repository may have been removed.
+        let Ok(git) = pair.agent.open() else { return Ok(GitState::default()) };
+        let mut state = GitState { head: pair.agent.head_from_files()?, files: BTreeMap::new() };
+        for path in state_files(&git).to("read", &pair.agent.own)? {
+            let now = Stamp::now();
+            let Some((file, stat)) = present(git.file(&path)).to("read", &path)? else { continue };
+            let key = pair.agent.own.join(&path);
+            let id = match recorder.files.get(&key).filter(|(stamp, _)| *stamp == Stamp::of(&stat))
+            {
+                Some((_, id)) => *id,
+                None => self.store.put_file(file, size(&stat))?,
+            };
+            recorder.files.extend(Stamp::settled(&stat, now).map(|stamp| (key, (stamp, id))));
+            state.files.insert(path.into(), id);
+        }
+        Ok(state)
+    }
+
+    /// Copies the agent's new objects out of its reach, so that no `git gc` of its own breaks a checkpoint.
+    pub(crate) fn keep_objects(&self) -> Result<()> {
+        self.keep_objects_with(&mut self.recorder.lock(), &self.state().pairs)
+    }
+
+    fn keep_objects_with(&self, recorder: &mut Recorder, pairs: &[Pair]) -> Result<()> {
+        let kept = self.layout.join("kept/objects");
+        let target = Folder::create(&kept).to("create", &kept)?;
+        for pair in pairs {
+            let Some(objects) = pair.agent.open().ok().and_then(|git| git.folder("objects").ok())
+            else {
+                continue;
+            };
+            let mut seen = Vec::new();
+            let is_new = |name: &std::ffi::OsStr, stamp: Option<Stamp>| {
+                let key = pair.agent.own.join(name);
+                let is_new = stamp.is_none() || recorder.object_folders.get(&key) != stamp.as_ref();
+                seen.extend(stamp.map(|stamp| (key, stamp)));
+                is_new
+            };
+            mirror_objects(&objects, &target, Sharing::Copy, is_new).to("write to", &kept)?;
+            recorder.object_folders.extend(seen);
+        }
+        Ok(())
+    }
+}
+
+/// The files of a git directory that a checkpoint holds.
+pub(crate) fn state_files(git: &Folder) -> io::Result<Vec<PathBuf>> {
+    let mut files = Vec::new();
+    for (name, _) in git.list()? {
+        if OPERATION_FOLDERS.iter().any(|known| name == *known) {
+            files.extend(git.files_below(&name)?);
+        } else if name == "index"
+            || name.as_bytes().starts_with(b"sharedindex.")
+            || OPERATION_FILES.iter().any(|known| name == *known)
+        {
+            files.push(Path::new(&name).to_owned());
+        }
+    }
+    Ok(files)
+}
+
+mod as_hex {
+    use serde::de::Error;
+    use serde::{Deserialize, Deserializer, Serializer};
+
+    use crate::store::Id;
+
+    pub fn serialize<S: Serializer>(id: &Id, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_str(id)
+    }
+
+    pub fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Id, D::Error> {
+        Id::parse(&String::deserialize(deserializer)?).ok_or_else(|| D::Error::custom("not an id"))
+    }
+}

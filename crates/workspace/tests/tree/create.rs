@@ -1,0 +1,85 @@
+use std::path::PathBuf;
+
+use toprope_core::Mount;
+
+use crate::project::Project;
+
+#[test]
+fn the_copy_has_the_uncommitted_work_and_its_times_on_a_branch_of_its_own() {
+    let project = Project::new(
+        "mkdir src; echo 1 > src/a; echo 1 > b; ln -s b link; git add .; git commit -qm one
+         echo 2 > b; git add b; echo 3 > b; echo new > c; chmod 750 c; touch -d 2020-01-01 src/a",
+    );
+    let session = project.session("s");
+    let look =
+        "git status --porcelain; git log --format=%s; stat -c '%n %a %y' src/a b c; readlink link";
+    assert_eq!(session.sh(look), project.sh(look));
+    assert_eq!(session.sh("git branch --show-current"), "toprope/s\n");
+    assert_eq!(project.sh("git branch"), "* main\n");
+    assert!(!session.workspace.has_unlanded_work().unwrap());
+    session.sh("echo 2 > src/a");
+    assert!(session.workspace.has_unlanded_work().unwrap());
+    assert_eq!(project.sh("cat src/a"), "1\n");
+}
+
+#[test]
+fn git_need_not_read_the_copied_files_again() {
+    let project = Project::new(
+        "echo 1 > a; touch -d 2020-01-01 a; sleep 0.05; git add a; git commit -qm one",
+    );
+    assert_eq!(project.session("s").sh("git diff-files --name-only"), "");
+}
+
+#[test]
+fn secrets_are_left_out_and_named_unless_git_tracks_them() {
+    let project = Project::new(
+        "mkdir t; echo 1 > t/.env; echo 1 > denied; git add .; git commit -qm one; echo hunter2 > .env
+         git remote add origin https://me:hunter2@example.com/r; git config http.extraheader hunter2",
+    );
+    let session = project.session("s");
+    assert_eq!(session.workspace.withheld(), [".env", "denied"].map(PathBuf::from));
+    assert_eq!(session.sh("find . -type f; git status --porcelain"), "./t/.env\n");
+    assert_eq!(
+        project.sh(&format!("grep -rl hunter2 {} || true", project.dirs.state.display())),
+        ""
+    );
+    assert!(!session.workspace.has_unlanded_work().unwrap());
+}
+
+#[test]
+fn the_users_gc_takes_nothing_from_a_session() {
+    let project =
+        Project::new("echo 1 > a; git add a; git commit -qm one; echo 2 > a; git commit -qam two");
+    let session = project.session("s");
+    project.sh("git reset -q --hard HEAD~; rm .git/ORIG_HEAD; git reflog expire --expire=now --all; git gc -q --prune=now");
+    assert_eq!(session.sh("git show HEAD:a"), "2\n");
+}
+
+#[test]
+fn a_large_ignored_folder_is_overlaid_on_a_snapshot_that_sessions_share() {
+    let project = Project::new(
+        "echo build > .gitignore; mkdir build; (cd build; touch $(seq 600)); echo 1 > build/1",
+    );
+    let lower = |name| {
+        project.session(name).workspace.mounts().unwrap().into_iter().find_map(
+            |mount| match mount {
+                Mount::Overlay { mut lower, .. } => lower.pop(),
+                _ => None,
+            },
+        )
+    };
+    let first = lower("a").unwrap();
+    assert_eq!(lower("b").unwrap(), first);
+    project.sh("echo 22 > build/1");
+    assert_ne!(lower("c").unwrap(), first);
+    assert_eq!(std::fs::read(first.join("1")).unwrap(), b"1\n");
+}
+
+#[test]
+fn a_repository_with_no_commit_works() {
+    let session = Project::new("echo 1 > a");
+    assert_eq!(
+        session.session("s").sh("git add a; git commit -qm one; git ls-tree --name-only toprope/s"),
+        "a\n"
+    );
+}
