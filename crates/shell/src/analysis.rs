@@ -1,7 +1,9 @@
 //! What the judge is given, and what it reports.
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
+use crate::catalog::Arguments;
 use crate::{Catalog, Word};
 
 /// Where a line is run. All three paths are absolute.
@@ -53,12 +55,47 @@ pub struct Command {
     pub effects: Vec<Consequence>,
     /// Its path arguments and redirects.
     pub paths: Vec<PathUse>,
+    pub(crate) spelling: Spelling,
+}
+
+/// What patterns are matched against, besides a command's words.
+#[derive(Debug, Clone, Default)]
+pub(crate) struct Spelling {
+    pub arguments: Arguments,
+    /// The assignments before the program.
+    pub assignments: Vec<Word>,
+    /// The words that keep the command from being plain.
+    pub oddities: Vec<String>,
+    /// The runner that starts it with its own last words, as `uv run pytest` starts `pytest`.
+    pub runner: Option<Arc<Command>>,
+    /// The pipeline that it is a part of.
+    pub pipeline: Arc<str>,
+    pub home: Arc<str>,
 }
 
 impl Command {
+    /// Stands for commands that the text does not give, and says why.
+    pub fn unknown(why: String) -> Self {
+        Self { unknown: Some(why), ..Self::default() }
+    }
+
     /// The words as one line, quoted where needed.
     pub fn text(&self) -> String {
         self.words.iter().map(Word::quoted).collect::<Vec<_>>().join(" ")
+    }
+
+    pub(crate) fn cause(&mut self, impact: Impact, reason: impl Into<String>) {
+        if self.effects.iter().all(|effect| effect.impact != impact) {
+            self.effects.push(Consequence { impact, reason: reason.into() });
+        }
+    }
+
+    pub(crate) fn cause_usual(&mut self, impact: Impact) {
+        self.cause(impact, impact.usual_reason());
+    }
+
+    pub(crate) fn is_restricted(&self) -> bool {
+        self.effects.iter().any(|effect| effect.impact > Impact::Local)
     }
 }
 
@@ -80,14 +117,30 @@ toprope_core::words! {
     }
 }
 
-#[derive(Debug, Clone, PartialEq, Eq)]
+impl Impact {
+    pub(crate) fn usual_reason(self) -> &'static str {
+        match self {
+            Self::Read => "changes nothing",
+            Self::Local => "changes only what can be made again",
+            Self::Destroy => "destroys what git cannot bring back",
+            Self::Install => "installs software that no lockfile pins",
+            Self::Publish => "publishes work",
+            Self::Remote => "acts on another machine or service",
+            Self::Infrastructure => "changes infrastructure or a database",
+            Self::Privilege => "needs or grants more privilege",
+            Self::Secret => "reads or changes secrets",
+        }
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub struct Consequence {
     pub impact: Impact,
     /// Completes "this command …", as in `publishes commits`.
     pub reason: String,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Access {
     /// Only names and metadata are read.
     List,
@@ -96,7 +149,7 @@ pub enum Access {
     Remove,
 }
 
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub struct PathUse {
     /// Absolute, with `.` and `..` resolved by the text alone. Links are not followed.
     pub path: PathBuf,

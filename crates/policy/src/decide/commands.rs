@@ -10,9 +10,6 @@ use super::judge::{Fit, Judge, doubtful, stricter};
 use super::profiles::Topic;
 use crate::Rule;
 
-/// What these start is seen by the gate itself, on the branches that really run.
-const SHELLS: [&str; 5] = ["sh", "bash", "dash", "zsh", "ksh"];
-
 /// A command, and how it came to be judged.
 #[derive(Clone, Copy)]
 struct Sighting<'a> {
@@ -57,31 +54,7 @@ impl Judge<'_> {
     }
 
     pub(super) fn exec(&mut self, argv: &[String]) {
-        let program = argv.first().and_then(|path| path.rsplit('/').next()).unwrap_or_default();
-        let is_shell = SHELLS.contains(&program);
-        let is_named = |rule: &Rule| {
-            rule.is_for(ActionKind::Shell)
-                && Pattern::new(&rule.resource)
-                    .program()
-                    .is_some_and(|named| SHELLS.contains(&named))
-        };
-        if is_shell
-            && !self
-                .policy
-                .layers
-                .iter()
-                .flat_map(|layer| [&layer.permissions, &layer.policies, &layer.forbidden])
-                .flatten()
-                .any(is_named)
-        {
-            return;
-        }
         for command in &analyze_argv(argv, &self.shell_context()).commands {
-            if is_shell
-                && !command.program.as_deref().is_some_and(|program| SHELLS.contains(&program))
-            {
-                continue;
-            }
             let seen = Sighting { command, line: None, gated: true, scaffolding: false };
             let verdict = self.command_verdict(seen);
             match verdict.as_ref().map(|verdict| verdict.effect) {
@@ -187,7 +160,7 @@ impl Judge<'_> {
     /// What could not be analysed could be any command.
     fn fault(&mut self, line: &str, fault: &Fault, on_host: bool) {
         let cause = fault.to_string().replace("\nhelp: ", "; ");
-        let command = Command { unknown: Some(cause.clone()), ..Command::default() };
+        let command = Command::unknown(cause.clone());
         let seen =
             Sighting { command: &command, line: Some(line), gated: false, scaffolding: false };
         self.note(

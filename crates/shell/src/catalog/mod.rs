@@ -1,9 +1,19 @@
-//! What is known of programs.
+//! What is known of programs. The data and its format are in this crate's `catalog` folder.
+
+mod arguments;
+mod builtin;
+mod program;
+mod rule;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::Impact;
+pub(crate) use arguments::Arguments;
+pub(crate) use builtin::{find, usual_name};
+pub(crate) use program::{Program, Role};
+pub(crate) use rule::{Rule, Step, Verb};
+
+use crate::{Command, Impact, Match, Pattern};
 
 /// What a command causes, in a user's own words. The last entry that matches replaces the built-in effect.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -34,6 +44,23 @@ impl Catalog {
     pub fn host_programs(&self) -> Vec<&str> {
         let own = self.entries.iter().filter(|entry| entry.host);
         let own = own.filter_map(|entry| entry.command.split(' ').next());
-        ["ssh", "scp", "docker", "kubectl", "helm", "aws"].into_iter().chain(own).collect()
+        let mut programs: Vec<&str> = builtin::host_programs().collect();
+        programs.extend(own);
+        programs.sort_unstable();
+        programs.dedup();
+        programs
+    }
+
+    /// Like a rule, an entry that restricts matches generously, and one that does not, narrowly.
+    pub(crate) fn apply_entries(&self, command: &mut Command) {
+        let fits = |entry: &&Entry| match Pattern::new(&entry.command) {
+            pattern if entry.effect > Impact::Local => pattern.catches(command) == Match::Yes,
+            pattern => pattern.covers(command),
+        };
+        let Some(entry) = self.entries.iter().rfind(fits) else { return };
+        command.effects.clear();
+        command.cause(entry.effect, entry.reason.as_deref().unwrap_or(entry.effect.usual_reason()));
+        command.catalogued = true;
+        command.needs_host |= entry.host;
     }
 }

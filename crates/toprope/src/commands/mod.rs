@@ -22,8 +22,8 @@ macro_rules! commands {
 mod audit;
 mod check;
 pub mod hook;
-mod prices;
 mod mcp;
+mod prices;
 mod schema;
 mod step;
 mod trust;

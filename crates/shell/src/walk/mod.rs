@@ -1,0 +1,189 @@
+//! Following a line through its structure, with the values that its text gives.
+
+mod builtins;
+mod expand;
+mod parameter;
+mod simple;
+mod state;
+mod structure;
+mod variables;
+
+use std::collections::{HashMap, HashSet};
+use std::rc::Rc;
+use std::sync::Arc;
+
+pub(crate) use state::{ARGUMENTS, State};
+
+use crate::bash::{MAX_NESTING, Script, TOO_DEEP};
+use crate::programs::Call;
+use crate::word::{Origin, UNKNOWN};
+use crate::{Analysis, Command, Consequence, Context, Fault, Impact, PathUse, Word};
+
+/// Each command and word that is followed is a step, once for each branch and each turn of a loop.
+const MAX_STEPS: usize = 200_000;
+/// Text that is parsed or expanded costs a step for this many bytes.
+const BYTES_A_STEP: usize = 64;
+/// A line with no more openers than this needs little stack, whatever it nests.
+const SHALLOW_OPENERS: usize = 32;
+const SHORT_BYTES: usize = 1024;
+const LARGE_STACK: usize = 256 << 20;
+
+/// What a bash line would do.
+pub fn analyze_line(line: &str, context: &Context) -> Analysis {
+    let analyze = || {
+        let mut walker = Walker::new(context, true);
+        if line.contains(UNKNOWN) {
+            walker.fail(Fault::Syntax("it holds a NUL character".into()));
+        } else {
+            walker.code(&line.into(), State::start(context), &Word::anything());
+        }
+        walker.analysis
+    };
+    if line.len() <= SHORT_BYTES && line.matches(['(', '{', '!']).count() <= SHALLOW_OPENERS {
+        return analyze();
+    }
+    // The parser recurses as deep as the text nests. Untouched stack costs no memory.
+    std::thread::scope(|scope| {
+        let thread =
+            std::thread::Builder::new().stack_size(LARGE_STACK).spawn_scoped(scope, analyze);
+        let analysis = thread.ok().and_then(|thread| thread.join().ok());
+        analysis.unwrap_or(Analysis { commands: Vec::new(), fault: Some(TOO_DEEP) })
+    })
+}
+
+/// What one process would do, given these exact arguments. The programs that it starts in turn are
+/// left out, since each has an argv of its own.
+pub fn analyze_argv(argv: &[String], context: &Context) -> Analysis {
+    let mut walker = Walker::new(context, false);
+    let words: Vec<Word> = argv.iter().map(|word| word.as_str().into()).collect();
+    let mut state = State::default();
+    state.cwd = context.cwd.to_string_lossy().as_ref().into();
+    let source = argv.join(" ");
+    walker.run(Call::new(words, &source, &Word::anything()), &state);
+    walker.analysis
+}
+
+type Identity = (Vec<Word>, Vec<PathUse>, Vec<Consequence>, Vec<String>, Option<String>, Arc<str>);
+
+pub(crate) struct Walker<'a> {
+    pub context: &'a Context<'a>,
+    pub home: Arc<str>,
+    /// Whether to follow wrappers and shells into the programs that they start.
+    pub follows_processes: bool,
+    /// Whether commands now run in a container or on another machine, where paths mean other files.
+    pub elsewhere: bool,
+    /// What the line itself has written to files, by absolute path.
+    pub written: HashMap<String, Word>,
+    pub pipeline: Arc<str>,
+    /// Whether `${name:-default}` now takes its default where the name's value is not known.
+    takes_defaults: bool,
+    met_default: bool,
+    depth: usize,
+    steps: usize,
+    seen: HashSet<Identity>,
+    analysis: Analysis,
+}
+
+impl<'a> Walker<'a> {
+    fn new(context: &'a Context<'a>, follows_processes: bool) -> Self {
+        Self {
+            context,
+            home: context.home.to_string_lossy().into(),
+            follows_processes,
+            elsewhere: false,
+            written: HashMap::new(),
+            pipeline: Arc::default(),
+            takes_defaults: false,
+            met_default: false,
+            depth: 0,
+            steps: 0,
+            seen: HashSet::new(),
+            analysis: Analysis::default(),
+        }
+    }
+
+    /// Follows bash source in a shell with this state, and returns the states that it can end in.
+    pub fn code(&mut self, code: &Word, state: State, input: &Word) -> Vec<State> {
+        if code.known().is_none() && code.origin > Origin::Names {
+            let mut command = Command { source: self.pipeline.to_string(), ..Command::default() };
+            mark_unknown_code(&mut command, code);
+            self.record(command);
+        }
+        if !self.spend(code.text.len())
+            || code.text.trim().trim_matches(UNKNOWN).is_empty() && code.origin > Origin::Names
+        {
+            return vec![state];
+        }
+        match Script::parse(&code.matched().text) {
+            Ok(script) => self.script(&Rc::new(script), state, input),
+            Err(fault) => {
+                self.fail(fault);
+                vec![state]
+            }
+        }
+    }
+
+    /// Follows bash source in a subshell, and returns what it prints.
+    pub fn capture(&mut self, code: &Word, mut state: State, input: &Word) -> Word {
+        state.output = Some(Word::default());
+        let ends = self.code(code, state, input);
+        state::merge_all(ends).and_then(|state| state.output).unwrap_or_else(Word::anything)
+    }
+
+    /// Goes one level deeper, unless a limit is reached.
+    pub fn nested<T>(&mut self, follow: impl FnOnce(&mut Self) -> T) -> Option<T> {
+        if self.depth >= MAX_NESTING {
+            self.fail(TOO_DEEP);
+            self.steps = MAX_STEPS;
+        }
+        if !self.spend(0) {
+            return None;
+        }
+        self.depth += 1;
+        let result = follow(self);
+        self.depth -= 1;
+        Some(result)
+    }
+
+    /// Counts work on this much text, and says whether to go on.
+    pub fn spend(&mut self, bytes: usize) -> bool {
+        self.steps += 1 + bytes / BYTES_A_STEP;
+        if self.steps > MAX_STEPS {
+            self.fail(Fault::Limit { limit: MAX_STEPS, of: "steps to follow" });
+        }
+        self.steps <= MAX_STEPS
+    }
+
+    pub fn fail(&mut self, fault: Fault) {
+        self.analysis.fault.get_or_insert(fault);
+    }
+
+    pub fn record(&mut self, mut command: Command) {
+        command.spelling.pipeline = self.pipeline.clone();
+        command.spelling.home = self.home.clone();
+        let is_new = !self.follows_processes
+            || self.seen.insert((
+                command.words.clone(),
+                command.paths.clone(),
+                command.effects.clone(),
+                command.spelling.oddities.clone(),
+                command.unknown.clone(),
+                if self.pipeline.len() <= SHORT_BYTES {
+                    self.pipeline.clone()
+                } else {
+                    Arc::default()
+                },
+            ));
+        if is_new {
+            self.analysis.commands.push(command);
+        }
+    }
+}
+
+/// Notes that a command runs code which the text does not give.
+pub(crate) fn mark_unknown_code(command: &mut Command, code: &Word) {
+    if code.origin == Origin::Download {
+        command.cause(Impact::Install, "runs code that it has just downloaded");
+    }
+    command.unknown = Some("it runs code that the line does not give".into());
+}
