@@ -30,9 +30,7 @@ const CARGO_KEYS: &[&str] = &["registry", "index"];
 pub fn configured(home: &Path) -> Vec<String> {
     let mut found = Vec::new();
     for (name, value) in env::vars_os() {
-        let name = name.to_string_lossy().to_ascii_lowercase();
-        let cargo = name.starts_with("cargo_registries_") && name.ends_with("_index");
-        if cargo || VARIABLES.contains(&name.as_str()) {
+        if is_variable(&name.to_string_lossy().to_ascii_lowercase()) {
             found.extend(hosts(&value.to_string_lossy()));
         }
     }
@@ -44,8 +42,13 @@ pub fn configured(home: &Path) -> Vec<String> {
     found
 }
 
+/// Whether a variable, named in lower case, holds registry URLs.
+pub fn is_variable(name: &str) -> bool {
+    VARIABLES.contains(&name) || name.starts_with("cargo_registries_") && name.ends_with("_index")
+}
+
 /// Each package manager's file, with the endings of its keys that name a registry.
-fn files(home: &Path) -> [(PathBuf, &'static [&'static str]); 15] {
+pub fn files(home: &Path) -> [(PathBuf, &'static [&'static str]); 15] {
     let path = |variable, default: PathBuf| env::var_os(variable).map_or(default, PathBuf::from);
     let config = path("XDG_CONFIG_HOME", home.join(".config"));
     let cargo = path("CARGO_HOME", home.join(".cargo"));

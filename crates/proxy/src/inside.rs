@@ -3,53 +3,82 @@
 use toprope_core::egress::Egress;
 
 use crate::target::Target;
-use crate::tls::CA_VARIABLES;
-use crate::{Authority, Credential, Trust};
+use crate::tls::{CA_VARIABLES, java};
+use crate::{Credential, Source, Trust};
 
 /// The proxy's port on the sandbox's loopback: below the ephemeral range, and no known service's.
 pub const PROXY_PORT: u16 = 19_283;
 /// Where [`Inside::files`] must appear.
 pub const INSIDE_FOLDER: &str = "/run/toprope/proxy";
 
+const PROXY_VARIABLES: [&str; 9] = [
+    "HTTP_PROXY",
+    "HTTPS_PROXY",
+    "http_proxy",
+    "https_proxy",
+    // These outrank a company proxy in a project's own settings, which is out of reach.
+    "npm_config_proxy",
+    "npm_config_https_proxy",
+    "YARN_HTTP_PROXY",
+    "YARN_HTTPS_PROXY",
+    "CARGO_HTTP_PROXY",
+];
+
+/// A proxy on `port` whose files are in `folder`.
+#[derive(Clone)]
 pub struct Inside {
-    pub variables: Vec<(String, String)>,
-    /// Each file's name and content.
-    pub files: [(&'static str, Vec<u8>); 3],
+    pub port: u16,
+    pub folder: String,
+    /// Whether to set Java's build tools up too, which takes a moment.
+    pub java: bool,
 }
 
 impl Inside {
-    /// For a proxy on `port` whose files are in `folder`.
-    pub fn new(
-        port: u16,
-        folder: &str,
-        authority: &Authority,
-        trust: &Trust,
-        credentials: &[Credential],
-    ) -> Self {
+    /// Those that replace the user's.
+    pub fn variables(&self, credentials: &[Credential]) -> Vec<(String, String)> {
+        let Self { port, folder, .. } = self;
         let mut variables = Vec::new();
         let mut set = |names: &[&str], value: &str| {
             variables.extend(names.iter().map(|&name| (name.to_owned(), value.to_owned())));
         };
-        let url = format!("http://127.0.0.1:{port}");
-        set(&["HTTP_PROXY", "HTTPS_PROXY", "http_proxy", "https_proxy"], &url);
-        // These outrank a company proxy in the package manager's own file, which is out of reach.
-        set(&["npm_config_proxy", "npm_config_https_proxy", "YARN_HTTPS_PROXY", "PIP_PROXY"], &url);
+        set(&PROXY_VARIABLES, &format!("http://127.0.0.1:{port}"));
         // Servers that run inside must be reached directly. Named host services have ports here too.
         set(&["NO_PROXY", "no_proxy"], "localhost,127.0.0.1,::1,0.0.0.0");
         set(&CA_VARIABLES, &format!("{folder}/roots.pem"));
         set(&["NODE_EXTRA_CA_CERTS"], &format!("{folder}/node-roots.pem"));
-        set(&["NODE_OPTIONS"], &format!("--require={folder}/fetch.cjs"));
         set(&["NODE_USE_ENV_PROXY"], "1");
-        for credential in credentials {
+        for credential in credentials.iter().filter(|it| !matches!(it.source, Source::Registry(_)))
+        {
             set(&[&credential.variable], &credential.placeholder);
         }
-        let pem = authority.pem();
+        variables
+    }
+
+    /// Variables that hold options, to which these are added.
+    pub fn options(&self) -> Vec<(&'static str, String)> {
+        let Self { port, folder, java } = self;
+        let mut options = vec![("NODE_OPTIONS", format!("--require={folder}/fetch.cjs"))];
+        if *java {
+            let properties = format!(
+                "-Dhttp.proxyHost=127.0.0.1 -Dhttp.proxyPort={port} -Dhttps.proxyHost=127.0.0.1 \
+                 -Dhttps.proxyPort={port} -Djavax.net.ssl.trustStore={folder}/roots.jks"
+            );
+            // JAVA_TOOL_OPTIONS would reach every JVM, but each would say so on stderr.
+            options.extend(["MAVEN_OPTS", "JAVA_OPTS"].map(|name| (name, properties.clone())));
+        }
+        options
+    }
+
+    /// Each file's name and content. `authority` is the session's certificate.
+    pub fn files(&self, authority: &str, trust: &Trust) -> Vec<(&'static str, Vec<u8>)> {
+        let roots = trust.bundle(authority);
+        let store = self.java.then(|| ("roots.jks", java::key_store(&roots)));
         let files = [
-            ("roots.pem", trust.bundle(&pem)),
-            ("node-roots.pem", trust.node_bundle(&pem)),
+            ("roots.pem", roots),
+            ("node-roots.pem", trust.node_bundle(authority)),
             ("fetch.cjs", include_bytes!("fetch.cjs").to_vec()),
         ];
-        Self { variables, files }
+        files.into_iter().chain(store).collect()
     }
 }
 

@@ -87,6 +87,13 @@ impl Judge<'_> {
         Ok(rules.settle_github_write(&write, &attempt, &decision)?)
     }
 
+    /// Whether a rule or a person has already let this request have a credential.
+    pub fn lends_unasked(&self, head: &Head) -> bool {
+        let resource = head.target.request(head.method.as_str(), &head.path);
+        let decision = self.lending(&self.attempt(ActionKind::Network, resource), None);
+        decision.effect == Effect::Allow || self.config.rules.is_granted(&decision)
+    }
+
     /// Judges a request of toprope's own, which is given up rather than asked about.
     pub fn unasked(&self, head: &Head, lent: &[String], access: Access) -> Result<(), Failure> {
         let resource = head.target.request(head.method.as_str(), &head.path);

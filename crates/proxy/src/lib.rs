@@ -13,6 +13,7 @@ mod inside;
 mod judge;
 mod listen;
 mod model;
+mod packages;
 pub mod prices;
 mod request;
 mod route;
@@ -32,6 +33,7 @@ pub use github::{GithubWrite, Repository};
 pub use inside::{INSIDE_FOLDER, Inside, PROXY_PORT, loopback_port, model_ports};
 pub use listen::{Proxy, Published};
 pub use model::{Budget, ModelCall, Reservation, Usage};
+pub use packages::PackageSettings;
 pub use route::CompanyProxy;
 pub use tls::{Authority, CertificateError, Trust, install_tls_provider};
 
@@ -42,7 +44,7 @@ pub struct Config {
     pub egress: Egress,
     pub credentials: Vec<Credential>,
     pub authority: Authority,
-    pub trust: Trust,
+    pub trust: Arc<Trust>,
     pub company_proxy: CompanyProxy,
     /// How long a server may take to begin its reply. Models and uploads get ten times as long.
     pub patience: Duration,

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use http::header::{ACCEPT_ENCODING, HOST, SEC_WEBSOCKET_EXTENSIONS, UPGRADE};
+use http::header::{ACCEPT_ENCODING, HOST, RANGE, SEC_WEBSOCKET_EXTENSIONS, UPGRADE};
 use http::uri::Authority;
 use http::{HeaderValue, Method, Request, Response, StatusCode, Uri};
 use hyper::body::Incoming;
@@ -176,6 +176,11 @@ pub async fn exchange(
 ) -> Result<Response<Body>, Failure> {
     let shared = &connection.shared;
     let loans = credentials::asked_for(&shared.config.credentials, &head, request.headers());
+    if let Some(reply) =
+        credentials::try_without_login(connection, &head, &loans, &mut request).await?
+    {
+        return Ok(reply);
+    }
     let github = github::access(connection, &head, &loans, &mut request).await?;
     let (judged, lent) = (head.clone(), credentials::names(&loans));
     connection.judge(move |judge| judge.request(&judged, &lent, github)).await?;
@@ -191,10 +196,17 @@ pub async fn forward(
 ) -> Result<Response<Body>, Failure> {
     let shared = &connection.shared;
     let route = connection.route(&head.target, head.tls).await?;
-    let may_echo = model::provider_at(&shared.config.egress, &head.target).is_some()
+    let is_model = model::provider_at(&shared.config.egress, &head.target).is_some();
+    let may_echo = is_model
         || shared.config.credentials.iter().any(|credential| credential.is_bound_to(&head.target));
     if may_echo {
-        request.headers_mut().insert(ACCEPT_ENCODING, HeaderValue::from_static("identity"));
+        // Compression would hold a model's events back, and a part of a compressed body is unreadable.
+        let offered = request.headers().get(ACCEPT_ENCODING).and_then(|it| it.to_str().ok());
+        let gzip = offered.is_some_and(|it| it.contains("gzip"))
+            && !is_model
+            && !request.headers().contains_key(RANGE);
+        let readable = HeaderValue::from_static(if gzip { "gzip" } else { "identity" });
+        request.headers_mut().insert(ACCEPT_ENCODING, readable);
         request.headers_mut().remove(SEC_WEBSOCKET_EXTENSIONS);
     }
     let inside = request.extensions_mut().remove::<OnUpgrade>();

@@ -2,6 +2,7 @@
 
 mod login;
 mod redact;
+mod registry;
 mod swap;
 
 use std::env;
@@ -17,6 +18,7 @@ use tokio::process::Command;
 
 pub use login::{access_token, refresh};
 pub use redact::{KnownSecrets, Redactor};
+pub use registry::try_without_login;
 pub use swap::{holds, swap, swap_query};
 
 use crate::Shared;
@@ -29,7 +31,7 @@ const MAX_SECRET_BYTES: usize = 64 << 10;
 
 #[derive(Debug, Clone)]
 pub struct Credential {
-    /// The variable that holds the placeholder inside.
+    /// The variable that holds the placeholder inside, or what to call a registry's login.
     pub variable: String,
     pub placeholder: String,
     pub source: Source,
@@ -43,6 +45,8 @@ pub enum Source {
     Variable,
     /// What a program prints. It runs in `folder`, which the agent must not be able to write.
     Command { argv: Vec<String>, folder: PathBuf },
+    /// A login in a package manager's settings.
+    Registry(SecretString),
 }
 
 impl Credential {
@@ -52,6 +56,7 @@ impl Credential {
 
     async fn fetch(&self, patience: Duration) -> Result<SecretString, Failure> {
         let (fetched, help) = match &self.source {
+            Source::Registry(secret) => return Ok(secret.clone()),
             Source::Variable => (
                 env::var(&self.variable).map_err(|_| "it is not set on the host".into()),
                 "set it outside the session, then resume the session",

@@ -1,6 +1,7 @@
 //! Both sides of a decrypted connection.
 
 mod authority;
+pub mod java;
 mod trust;
 
 use std::sync::Arc;

@@ -35,15 +35,16 @@ pub struct Trust {
     files: Vec<PathBuf>,
     folders: Vec<PathBuf>,
     /// What the user gives Node beyond its built-in roots.
-    node_extra: Option<PathBuf>,
+    node_extra: Vec<PathBuf>,
     /// For HTTP/1.1 alone, and with HTTP/2.
     clients: OnceLock<Result<[Arc<ClientConfig>; 2], String>>,
 }
 
 impl Trust {
-    /// The system's roots, and all that this process's variables name.
-    pub fn from_env() -> Self {
-        let node_extra = env::var_os("NODE_EXTRA_CA_CERTS").map(PathBuf::from);
+    /// The system's roots, and all that this process's variables name, besides `more`.
+    pub fn from_env(more: Vec<PathBuf>) -> Self {
+        let mut node_extra = more;
+        node_extra.extend(env::var_os("NODE_EXTRA_CA_CERTS").map(PathBuf::from));
         let named = CA_VARIABLES.iter().filter_map(env::var_os).map(PathBuf::from);
         let mut files: Vec<_> = named.chain(node_extra.clone()).collect();
         files.extend(openssl_probe::probe().cert_file);
@@ -63,7 +64,7 @@ impl Trust {
     }
 
     pub(crate) fn node_bundle(&self, first: &str) -> Vec<u8> {
-        join_certificates(first, self.node_extra.as_slice())
+        join_certificates(first, &self.node_extra)
     }
 
     pub(crate) fn client(&self, http2: bool) -> Result<Arc<ClientConfig>, String> {

@@ -54,11 +54,11 @@ impl Stage {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
         let port = listener.local_addr().unwrap().port();
         let folder = rig.repo().display().to_string();
-        let inside = Inside::new(port, &folder, &authority, &trust, &setup.credentials);
-        for (name, content) in inside.files {
+        let inside = Inside { port, folder, java: false };
+        for (name, content) in inside.files(&authority.pem(), &trust) {
             rig.write(name, content);
         }
-        for (name, value) in inside.variables {
+        for (name, value) in inside.variables(&setup.credentials) {
             rig.set_env(&name, value);
         }
         // There is no namespace here to keep a client from going to loopback by itself.
@@ -71,7 +71,7 @@ impl Stage {
             egress: setup.egress,
             credentials: setup.credentials,
             authority,
-            trust,
+            trust: trust.into(),
             company_proxy: CompanyProxy::at(Some(&internet.proxy_url())),
             patience: setup.patience.unwrap_or(Duration::from_secs(120)),
         });
