@@ -3,6 +3,7 @@
 #![expect(clippy::unwrap_used, reason = "a panic is how a test fails")]
 
 mod agent;
+mod git_server;
 mod github;
 mod http;
 mod internet;
@@ -13,6 +14,7 @@ mod tools;
 mod wait;
 
 pub use agent::{MODEL_KEY, ScriptedAgent};
+pub use git_server::{GIT_PASSWORD, Sshd, Upstream};
 pub use github::{GITHUB_TOKEN, Github, GithubWrite};
 pub use http::{HttpServer, Received};
 pub use internet::Internet;

@@ -25,6 +25,10 @@ struct Cli {
 }
 
 fn main() -> ExitCode {
+    #[cfg(target_os = "linux")]
+    if let Some(code) = toprope_authority::shim::run_if_called() {
+        return code;
+    }
     if let Some(code) = commands::hook::answer_if_asked() {
         return code;
     }

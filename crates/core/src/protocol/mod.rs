@@ -29,6 +29,21 @@ pub enum Request {
     Stop { by: String },
     /// → `()`; the client then sends its three streams, and any signals as numbers. → `i32`, the exit code
     Exec { argv: Vec<Vec<u8>>, terminal: bool },
+    /// Pushes the session's work and opens a pull request. → `String`, its address
+    PullRequest { request: PullRequest, by: String },
+}
+
+/// What is left out is taken from the session and its commits.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct PullRequest {
+    pub title: Option<String>,
+    pub body: Option<String>,
+    pub base: Option<String>,
+    pub remote: Option<String>,
+    pub draft: bool,
+    pub labels: Vec<String>,
+    pub reviewers: Vec<String>,
+    pub assignees: Vec<String>,
 }
 
 /// How a question is answered.
@@ -52,6 +67,8 @@ pub enum InsideRequest {
     StepDone { summary: Option<String> },
     /// → `()`; the connection then carries MCP, as stdio would
     Mcp { server: String },
+    /// → `()`; the connection then carries a shim's request for the host's authority
+    Shim,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]

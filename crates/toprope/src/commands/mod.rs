@@ -21,7 +21,9 @@ macro_rules! commands {
 
 mod audit;
 mod check;
+mod completions;
 pub mod hook;
+mod manual;
 mod mcp;
 mod prices;
 mod schema;
@@ -41,6 +43,10 @@ commands! {
     Prices => prices,
     /// Print the JSON Schema of policy files
     Schema => schema,
+    /// Print a shell's completion script
+    Completions => completions,
+    /// Write the man pages to a folder
+    Manual => manual,
     /// Inside a session: reach an MCP server through the gateway, on stdio
     Mcp => mcp,
     /// Inside a session: end a step of the plan

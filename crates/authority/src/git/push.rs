@@ -1,0 +1,276 @@
+//! A push: what it would change, how that is shown, and carrying out exactly that.
+
+use std::collections::BTreeMap;
+
+use toprope_core::text::count;
+
+use super::mirror::{REMOTE_HELP, TO_TRANSFER};
+use super::{Mirror, Remote, checked, is_id, is_ref};
+use crate::protocol::{Depth, Force, Listing, PushOptions, Pushed, Wish};
+use crate::{Error, Result};
+
+const EMPTY_TREE: &str = "4b825dc642cb6eb9a060e54bf8d69288fbee4904";
+const SHOWN_LINES: usize = 20;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Change {
+    Create,
+    FastForward,
+    Forced,
+    Delete,
+}
+
+/// One ref's change, as found on the host and not as the agent tells it.
+#[derive(Debug, Clone)]
+pub struct Update {
+    pub name: String,
+    pub old: Option<String>,
+    pub new: Option<String>,
+    pub change: Change,
+}
+
+impl Update {
+    /// As a person types it: a branch by its short name.
+    pub fn short_name(&self) -> &str {
+        self.name.strip_prefix("refs/heads/").unwrap_or(&self.name)
+    }
+
+    pub fn loses_commits(&self) -> bool {
+        matches!(self.change, Change::Forced | Change::Delete)
+    }
+}
+
+#[derive(Debug)]
+pub struct Push<'a> {
+    mirror: &'a Mirror,
+    pub remote: &'a Remote,
+    pub updates: Vec<Update>,
+    pub options: PushOptions,
+    /// What the remote's branches and tags point to, so far as it is here.
+    pub published: Vec<String>,
+    /// The wishes that git would refuse too, with its words for why.
+    rejected: BTreeMap<String, String>,
+}
+
+impl<'a> Push<'a> {
+    /// `base` is a branch of the remote that the work may have started from.
+    pub fn plan(
+        mirror: &'a Mirror,
+        remote: &'a Remote,
+        listing: &Listing,
+        wishes: &[Wish],
+        options: PushOptions,
+        base: Option<&str>,
+    ) -> Result<Self> {
+        // Without these, commits that the remote has had for long would be shown as new.
+        let base = base.map(|branch| format!("refs/heads/{branch}"));
+        let bearing = wishes.iter().map(|wish| &wish.name).chain(&listing.head).chain(&base);
+        let bearing: Vec<_> = bearing.filter_map(|name| listing.refs.get_key_value(name)).collect();
+        let here = mirror.present(bearing.iter().map(|(_, id)| *id))?;
+        let missing: Vec<_> = bearing
+            .iter()
+            .filter(|(_, id)| !here.contains(id))
+            .map(|(name, _)| (*name).clone())
+            .collect();
+        if !missing.is_empty() {
+            mirror.fetch(remote, &missing, &Depth::default())?;
+        }
+        let is_own = |name: &str| name.starts_with("refs/heads/") || name.starts_with("refs/tags/");
+        let published = mirror
+            .present(listing.refs.iter().filter(|(name, _)| is_own(name)).map(|(_, id)| id))?;
+
+        let mut push = Self {
+            mirror,
+            remote,
+            updates: Vec::new(),
+            options,
+            published,
+            rejected: BTreeMap::new(),
+        };
+        for wish in wishes {
+            push.add(wish, listing.refs.get(&wish.name).cloned())?;
+        }
+        if push.options.atomic && !push.rejected.is_empty() {
+            push.rejected.extend(
+                push.updates.drain(..).map(|update| (update.name, "atomic push failed".into())),
+            );
+        }
+        Ok(push)
+    }
+
+    fn add(&mut self, wish: &Wish, old: Option<String>) -> Result<()> {
+        let name = checked(&wish.name, is_ref)?.to_owned();
+        let is_tag = name.starts_with("refs/tags/");
+        let change = match (&old, wish.new.as_deref().map(|id| checked(id, is_id)).transpose()?) {
+            (old, new) if old.as_deref() == new => return Ok(()),
+            (_, None) => Change::Delete,
+            (None, _) => Change::Create,
+            (Some(old), Some(new)) if !is_tag && self.is_ancestor(old, new)? => Change::FastForward,
+            _ => Change::Forced,
+        };
+        let objection = match &wish.force {
+            Force::IfAt(expected) if *expected != old => "stale info",
+            Force::No if change == Change::Forced && is_tag => "already exists",
+            Force::No if change == Change::Forced => "non-fast forward",
+            _ => {
+                self.updates.push(Update { name, old, new: wish.new.clone(), change });
+                return Ok(());
+            }
+        };
+        self.rejected.insert(name, objection.into());
+        Ok(())
+    }
+
+    fn is_ancestor(&self, old: &str, new: &str) -> Result<bool> {
+        Ok(self
+            .mirror
+            .attempt(None, &["merge-base", "--is-ancestor", old, new], "", TO_TRANSFER)?
+            .status
+            .success())
+    }
+
+    /// The one command line that rules and grants see for an update, however it was asked for.
+    pub fn spelled(&self, update: &Update) -> String {
+        let mut words = vec!["git", "push"];
+        words.extend(match update.change {
+            Change::Forced => Some("--force"),
+            Change::Delete => Some("--delete"),
+            Change::Create | Change::FastForward => None,
+        });
+        words.extend(self.options.for_server.iter().flat_map(|option| ["--push-option", option]));
+        words.extend([&self.remote.name, update.short_name()]);
+        shlex::try_join(words.iter().copied()).unwrap_or_else(|_| words.join(" "))
+    }
+
+    /// The remote, and for each ref its commits, its diffstat and whether it is forced.
+    pub fn evidence(&self) -> Result<String> {
+        let mut lines = vec![format!("to {} ({})", self.remote.name, self.remote.address())];
+        lines.extend(
+            self.options.for_server.iter().map(|option| format!("with the option {option}")),
+        );
+        for update in &self.updates {
+            let (old, new) = (update.old.as_deref(), update.new.as_deref());
+            let how = match update.change {
+                Change::Create => "new, not forced",
+                Change::FastForward => "fast-forward, not forced",
+                Change::Forced => "FORCED",
+                Change::Delete => "DELETED",
+            };
+            let [from, to] =
+                [old, new].map(|id| id.and_then(|id| id.get(..12)).unwrap_or("nothing"));
+            lines.push(format!("{}: {from} -> {to} ({how})", update.name));
+            if let (Change::Forced, Some(old), Some(new)) = (update.change, old, new) {
+                lines.extend(self.commits("drops", &format!("{old}\n^{new}\n"))?);
+            }
+            if let Some(range) = self.range(update) {
+                lines.extend(self.commits("sends", &range)?);
+                lines.push(
+                    self.diff(update, &["--stat=100", &format!("--stat-count={SHOWN_LINES}")])?,
+                );
+            }
+        }
+        Ok(lines.join("\n").trim_end().into())
+    }
+
+    /// The subjects of an update's commits, oldest first.
+    pub fn subjects(&self, update: &Update) -> Result<Vec<String>> {
+        let Some(range) = self.range(update) else { return Ok(Vec::new()) };
+        let log = self
+            .mirror
+            .query(&["log", "--stdin", "--reverse", "--no-merges", "--format=%s"], &range)?;
+        Ok(log.lines().map(Into::into).collect())
+    }
+
+    /// The changes of every update, as a unified diff.
+    pub fn patch(&self) -> Result<String> {
+        let patches = self.updates.iter().map(|update| self.diff(update, &["--patch"]));
+        Ok(patches.collect::<Result<Vec<_>>>()?.join("\n"))
+    }
+
+    /// Revisions for the commits that the ref gains.
+    fn range(&self, update: &Update) -> Option<String> {
+        let had = if update.old.is_some() { update.old.as_slice() } else { &self.published };
+        Some(
+            had.iter()
+                .fold(format!("{}\n", update.new.as_ref()?), |range, id| range + "^" + id + "\n"),
+        )
+    }
+
+    fn commits(&self, verb: &str, range: &str) -> Result<Vec<String>> {
+        let log = self.mirror.query(&["log", "--stdin", "--format=  %h %<(100,trunc)%s"], range)?;
+        let total = log.lines().count();
+        let shown = log.lines().take(SHOWN_LINES).map(|line| line.trim_end().to_owned());
+        let rest = (total > SHOWN_LINES).then(|| format!("  and {} more", total - SHOWN_LINES));
+        Ok([format!("{verb} {}", count(total, "commit"))]
+            .into_iter()
+            .chain(shown)
+            .chain(rest)
+            .collect())
+    }
+
+    fn diff(&self, update: &Update, how: &[&str]) -> Result<String> {
+        let (Some(new), Some(range)) = (&update.new, self.range(update)) else {
+            return Ok(String::new());
+        };
+        let walked =
+            self.mirror.query(&["rev-list", "--stdin", "--boundary", "--topo-order"], &range)?;
+        let boundary = walked.lines().find_map(|line| line.strip_prefix('-'));
+        let start = if walked.is_empty() { new } else { EMPTY_TREE };
+        let base = update.old.as_deref().or(boundary).unwrap_or(start);
+        self.mirror.query(&[&["diff-tree", "-r", "-M"], how, &[base, new]].concat(), "")
+    }
+
+    /// Moves each ref from the id that was shown to the id that was shown, or not at all.
+    pub fn send(&self) -> Result<Pushed> {
+        let mut pushed = Pushed { rejected: self.rejected.clone(), messages: String::new() };
+        if self.updates.is_empty() || self.options.dry_run {
+            return Ok(pushed);
+        }
+        let mut arguments = ["push", "--porcelain", "--no-verify"].map(String::from).to_vec();
+        arguments.extend(self.options.atomic.then(|| "--atomic".into()));
+        arguments
+            .extend(self.options.for_server.iter().map(|option| format!("--push-option={option}")));
+        let id = |id: &Option<String>| id.clone().unwrap_or_default();
+        arguments.extend(
+            self.updates
+                .iter()
+                .map(|update| format!("--force-with-lease={}:{}", update.name, id(&update.old))),
+        );
+        arguments.push("origin".into());
+        arguments.extend(
+            self.updates.iter().map(|update| format!("{}:{}", id(&update.new), update.name)),
+        );
+        let output = self.mirror.attempt(Some(self.remote), &arguments, "", TO_TRANSFER)?;
+        let (said, report) = (self.remote.scrub(&output.stderr), self.remote.scrub(&output.stdout));
+
+        let statuses: BTreeMap<_, _> = report.lines().filter_map(status).collect();
+        for update in &self.updates {
+            match statuses.get(update.name.as_str()) {
+                Some(None) => {}
+                Some(Some(why)) => _ = pushed.rejected.insert(update.name.clone(), (*why).into()),
+                None => {
+                    return Err(Error::Failed {
+                        what: "`git push`".into(),
+                        output: said,
+                        help: REMOTE_HELP,
+                    });
+                }
+            }
+        }
+        pushed.messages = said
+            .lines()
+            .filter(|line| line.starts_with("remote:"))
+            .map(|line| format!("{line}\n"))
+            .collect();
+        Ok(pushed)
+    }
+}
+
+/// A line of `git push --porcelain`, as the ref and why it was refused, if it was.
+fn status(line: &str) -> Option<(&str, Option<&str>)> {
+    let mut fields = line.splitn(3, '\t');
+    let (flag, refspec, summary) = (fields.next()?, fields.next()?, fields.next()?);
+    let why =
+        summary.split_once('(').map_or(summary, |(_, why)| why.strip_suffix(')').unwrap_or(why));
+    Some((refspec.split_once(':')?.1, (flag == "!").then_some(why)))
+}
