@@ -19,5 +19,6 @@ pub use error::{Error, Mistake};
 pub use grants::{grant_covers, is_granted};
 pub use layers::{LayerFile, Policy};
 pub use rule::Rule;
+pub use secrets::secret_places;
 pub use snapshot::{PROJECT_FILE, SessionLayer, Snapshot, Source};
 pub use store::ProjectStore;

@@ -133,6 +133,11 @@ const IN_SYSTEM: &[&str] = &[
     "/var/run/secrets",
 ];
 
+/// Where programs keep secrets in a home folder.
+pub fn secret_places(home: &Path) -> impl Iterator<Item = std::path::PathBuf> {
+    IN_HOME.iter().chain(&[".netrc", ".git-credentials", ".pgpass"]).map(|place| home.join(place))
+}
+
 /// The secret file or folder that `path` is, or is in.
 pub(crate) fn secret_at<'a>(path: &'a Path, is_dir: bool, home: &Path) -> Option<&'a Path> {
     let name = path.file_name()?.to_string_lossy().to_lowercase();

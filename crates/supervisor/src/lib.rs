@@ -1,1 +1,28 @@
-//! One session's life: questions, grants, pauses and steps.
+//! One session's life: questions, grants, pauses and steps. It joins the other crates.
+#![allow(dead_code, reason = "the spine offers more than its features use yet")]
+
+mod aside;
+mod asking;
+mod confine;
+mod control;
+mod create;
+mod desk;
+mod error;
+mod exec;
+mod gate;
+mod grants;
+mod host_paths;
+mod inside;
+mod pause;
+mod referee;
+mod run;
+mod session;
+mod timeout;
+mod turns;
+
+pub use control::client::{Contact, contact, may_have_work, pending, send, state};
+pub use create::{NewSession, remove};
+pub use error::Error;
+pub use exec::exec_in_running;
+pub use run::{Ending, Launch, Outcome, has_terminal};
+pub use session::{Options, Session};

@@ -1,7 +1,11 @@
 //! The command line.
 
 mod commands;
+#[cfg(not(target_os = "linux"))]
+mod elsewhere;
 mod output;
+#[cfg(target_os = "linux")]
+mod sessions;
 
 use std::process::ExitCode;
 
@@ -26,6 +30,7 @@ struct Cli {
 
 fn main() -> ExitCode {
     #[cfg(target_os = "linux")]
+    toprope_sandbox::run_init_if_asked();
     if let Some(code) = toprope_authority::shim::run_if_called() {
         return code;
     }

@@ -183,7 +183,7 @@ impl Folder {
 }
 
 /// Removes a trusted path and all below it.
-pub(crate) fn remove_all(path: &Path) -> io::Result<()> {
+pub fn remove_all(path: &Path) -> io::Result<()> {
     let (parent, name) = split(path);
     present(Folder::open(parent))?.map_or(Ok(()), |parent| parent.remove_all(name))
 }

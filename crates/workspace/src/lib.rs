@@ -25,7 +25,8 @@ mod workspace;
 
 pub use config::{GitConfig, Setting};
 pub use error::{Error, listed};
+pub use folder::remove_all;
 pub use git::Git;
 pub use repository::{GitDir, Head, find_root};
 pub use timeline::{Checkpoint, CheckpointKind, timeline};
-pub use workspace::{Hidden, Hides, Look, Options, Workspace, recover, remove};
+pub use workspace::{Hidden, Hides, Look, Options, Workspace, path, recover, remove};

@@ -104,7 +104,7 @@ impl Workspace {
             dirs: dirs.clone(),
             record: record.clone(),
             options: options.clone(),
-            root: if record.here { record.project.clone() } else { layout.tree() },
+            root: path(dirs, record),
             store: Store::new(&layout.0, &state.shared),
             bounds: bounds(dirs, record, options)?.into(),
             recorder: Mutex::default(),
@@ -301,6 +301,11 @@ impl Rules for SessionRules<'_> {
     fn is_bulk(&self, path: &Path) -> bool {
         self.state.overlays.iter().any(|overlay| overlay.path == path)
     }
+}
+
+/// Where a session's files are on the host.
+pub fn path(dirs: &Dirs, record: &SessionRecord) -> PathBuf {
+    if record.here { record.project.clone() } else { Layout::of(dirs, &record.id).tree() }
 }
 
 /// Finishes or undoes a landing that was interrupted.

@@ -4,15 +4,14 @@ use std::io::{self, BufWriter, Write};
 use std::process::ExitCode;
 
 use anyhow::Context;
-use clap::builder::{PossibleValuesParser, TypedValueParser};
 use jiff::tz::TimeZone;
 use jiff::{Span, Timestamp, ZonedDateTime, civil};
-use strum::VariantNames;
 use toprope_core::text::count;
 use toprope_core::{Dirs, Effect, EventKind};
 use toprope_ledger::export::Format;
 use toprope_ledger::{Entry, Filter, Ledger};
 
+use super::word;
 use crate::output::{self, Listing};
 
 /// How many events a table shows unless told otherwise. Exports have no limit.
@@ -141,13 +140,6 @@ fn verify(ledger: &Ledger, filter: &Filter, listing: Listing) -> anyhow::Result<
     );
     output::tell(format_args!("the audit of {} is intact", count(chains.len(), "session")));
     Ok(ExitCode::SUCCESS)
-}
-
-fn word<T>() -> impl TypedValueParser<Value = T>
-where
-    T: VariantNames + std::str::FromStr<Err = strum::ParseError> + Clone + Send + Sync + 'static,
-{
-    PossibleValuesParser::new(T::VARIANTS).try_map(|word| word.parse())
 }
 
 fn moment(text: &str) -> Result<Timestamp, &'static str> {

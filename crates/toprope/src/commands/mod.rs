@@ -2,53 +2,123 @@
 
 use std::process::ExitCode;
 
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+
 macro_rules! commands {
-    ($($(#[$attribute:meta])* $variant:ident => $module:ident,)*) => {
+    (
+        with_sessions { $($(#[$linux_attribute:meta])* $linux_variant:ident => $linux_module:ident,)* }
+        anywhere { $($(#[$attribute:meta])* $variant:ident => $module:ident,)* }
+    ) => {
         #[derive(clap::Subcommand)]
         pub enum Command {
-            $($(#[$attribute])* $variant($module::Args),)*
+            $(#[cfg(target_os = "linux")] $(#[$linux_attribute])* $linux_variant(Box<$linux_module::Args>),)*
+            $($(#[$attribute])* $variant(Box<$module::Args>),)*
+            $(#[cfg(not(target_os = "linux"))] #[command(hide = true)] $linux_variant(crate::elsewhere::Args),)*
         }
 
         impl Command {
             pub fn run(self) -> anyhow::Result<ExitCode> {
                 match self {
-                    $(Self::$variant(args) => $module::run(args),)*
+                    $(#[cfg(target_os = "linux")] Self::$linux_variant(args) => $linux_module::run(*args),)*
+                    $(Self::$variant(args) => $module::run(*args),)*
+                    $(#[cfg(not(target_os = "linux"))] Self::$linux_variant(_) => crate::elsewhere::explain(),)*
                 }
             }
         }
     };
 }
 
+#[cfg(target_os = "linux")]
+mod allow;
+#[cfg(target_os = "linux")]
+mod approve;
 mod audit;
 mod check;
 mod completions;
+#[cfg(target_os = "linux")]
+mod deny;
+#[cfg(target_os = "linux")]
+mod exec;
 pub mod hook;
+#[cfg(target_os = "linux")]
+mod ls;
 mod manual;
 mod mcp;
+#[cfg(target_os = "linux")]
+mod path;
+#[cfg(target_os = "linux")]
+mod pending;
 mod prices;
+#[cfg(target_os = "linux")]
+mod resume;
+#[cfg(target_os = "linux")]
+mod rm;
+#[cfg(target_os = "linux")]
+mod run;
 mod schema;
 mod step;
+#[cfg(target_os = "linux")]
+mod stop;
 mod trust;
 
 commands! {
-    /// Show, export or verify the record of what was decided and done
-    Audit => audit,
-    /// Show what the policy says of an action; exits 0 for allow, 3 for ask and 4 for deny
-    Check => check,
-    /// Answer an agent's hook, or install the hook for use without a session
-    Hook => hook,
-    /// Show the project's policy file and let it loosen as well as tighten
-    Trust => trust,
-    /// Show what budgets count for each model, or refresh the prices
-    Prices => prices,
-    /// Print the JSON Schema of policy files
-    Schema => schema,
-    /// Print a shell's completion script
-    Completions => completions,
-    /// Write the man pages to a folder
-    Manual => manual,
-    /// Inside a session: reach an MCP server through the gateway, on stdio
-    Mcp => mcp,
-    /// Inside a session: end a step of the plan
-    Step => step,
+    with_sessions {
+        /// Run an agent, or any command, in a new session
+        Run => run,
+        /// Release a paused session, or start an ended one again
+        Resume => resume,
+        /// List sessions
+        Ls => ls,
+        /// Print the folder of a session's files, for an editor
+        Path => path,
+        /// Run a command in a session's sandbox
+        Exec => exec,
+        /// End a running session, and keep its work
+        Stop => stop,
+        /// Discard a session
+        Rm => rm,
+        /// List the questions that wait
+        Pending => pending,
+        /// Say yes to a question
+        Approve => approve,
+        /// Say no to a question
+        Deny => deny,
+        /// Grant an action for the rest of a running session
+        Allow => allow,
+    }
+    anywhere {
+        /// Show, export or verify the record of what was decided and done
+        Audit => audit,
+        /// Show what the policy says of an action; exits 0 for allow, 3 for ask and 4 for deny
+        Check => check,
+        /// Answer an agent's hook, or install the hook for use without a session
+        Hook => hook,
+        /// Show the project's policy file and let it loosen as well as tighten
+        Trust => trust,
+        /// Show what budgets count for each model, or refresh the prices
+        Prices => prices,
+        /// Print the JSON Schema of policy files
+        Schema => schema,
+        /// Print a shell's completion script
+        Completions => completions,
+        /// Write the man pages to a folder
+        Manual => manual,
+        /// Inside a session: reach an MCP server through the gateway, on stdio
+        Mcp => mcp,
+        /// Inside a session: end a step of the plan
+        Step => step,
+    }
+}
+
+/// Parses one of an enum's words, and lists them in help and errors.
+fn word<T>() -> impl TypedValueParser<Value = T>
+where
+    T: strum::VariantNames
+        + std::str::FromStr<Err = strum::ParseError>
+        + Clone
+        + Send
+        + Sync
+        + 'static,
+{
+    PossibleValuesParser::new(T::VARIANTS).try_map(|word| word.parse())
 }

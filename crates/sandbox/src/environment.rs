@@ -1,0 +1,67 @@
+//! The variables that pass into a sandbox.
+
+use std::collections::BTreeMap;
+use std::ffi::OsString;
+
+use toprope_core::pattern::wildcard_matches;
+
+use crate::layout::toolchains::FOLDER_VARIABLES;
+
+/// The terminal, the locale, and settings of toolchains that hold no secret.
+const PASSED: &str = "PATH USER LOGNAME SHELL TERM TERM_PROGRAM TERM_PROGRAM_VERSION COLORTERM COLORFGBG NO_COLOR \
+    FORCE_COLOR CLICOLOR CLICOLOR_FORCE LS_COLORS LANG LANGUAGE LC_* TZ EDITOR VISUAL PAGER LESS CI SOURCE_DATE_EPOCH \
+    GIT_AUTHOR_* GIT_COMMITTER_* GIT_EDITOR GIT_PAGER EMAIL \
+    CC CXX AR CFLAGS CXXFLAGS CPPFLAGS LDFLAGS MAKEFLAGS CPATH LIBRARY_PATH LD_LIBRARY_PATH PKG_CONFIG_PATH \
+    CMAKE_PREFIX_PATH NIX_CFLAGS_* NIX_LDFLAGS* NIX_CC* NIX_BINTOOLS* \
+    RUSTUP_TOOLCHAIN RUSTUP_AUTO_INSTALL RUSTFLAGS RUSTDOCFLAGS RUSTC_WRAPPER RUST_BACKTRACE CARGO_INCREMENTAL \
+    CARGO_BUILD_* CARGO_PROFILE_* CARGO_TERM_* CARGO_NET_OFFLINE \
+    NODE_ENV NODE_PATH NVM_BIN NVM_INC COREPACK_ENABLE_* PYENV_VERSION PYTHONPATH PYTHONUNBUFFERED \
+    PYTHONDONTWRITEBYTECODE PIP_DISABLE_PIP_VERSION_CHECK CONDA_DEFAULT_ENV GOPATH GOFLAGS GOTOOLCHAIN CGO_ENABLED \
+    RBENV_VERSION GEM_PATH ASDF_*_VERSION MISE_*_VERSION";
+
+/// Where package managers fetch from. They pass unless they hold a password.
+const REGISTRIES: &str = "npm_config_registry NPM_CONFIG_REGISTRY YARN_NPM_REGISTRY_SERVER COREPACK_NPM_REGISTRY \
+    PIP_INDEX_URL PIP_EXTRA_INDEX_URL UV_INDEX_URL UV_DEFAULT_INDEX GOPROXY GOPRIVATE GONOSUMDB";
+
+/// What a sandbox keeps of the host's variables. `more` holds names, which may have wildcards.
+pub fn environment(
+    host: impl IntoIterator<Item = (OsString, OsString)>,
+    more: &[String],
+) -> BTreeMap<OsString, OsString> {
+    let passes = |(name, value): &(OsString, OsString)| {
+        let Some(name) = name.to_str() else { return false };
+        let is_in = |list: &str| list.split(' ').any(|pattern| wildcard_matches(pattern, name));
+        is_in(PASSED)
+            || is_in(FOLDER_VARIABLES)
+            || (is_in(REGISTRIES) && !value.as_encoded_bytes().contains(&b'@'))
+            || more.iter().any(|pattern| wildcard_matches(pattern, name))
+    };
+    let mut variables: BTreeMap<_, _> = host.into_iter().filter(passes).collect();
+    // A cache and the tree are different mounts, so nothing can be linked between them.
+    variables.entry("UV_LINK_MODE".into()).or_insert_with(|| "copy".into());
+    variables
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_listed_variables_pass() {
+        let host = [
+            ("LC_ALL", "C"),
+            ("AWS_SECRET_ACCESS_KEY", "x"),
+            ("CARGO_REGISTRY_TOKEN", "x"),
+            ("SSH_AUTH_SOCK", "/x"),
+            ("PIP_INDEX_URL", "https://me:x@packages.example"),
+            ("GOPROXY", "https://packages.example"),
+            ("APP_MODE", "dev"),
+        ];
+        let inside =
+            environment(host.map(|(name, value)| (name.into(), value.into())), &["APP_*".into()]);
+        assert_eq!(
+            Vec::from_iter(inside.keys()),
+            ["APP_MODE", "GOPROXY", "LC_ALL", "UV_LINK_MODE"]
+        );
+    }
+}

@@ -1,0 +1,129 @@
+//! Choosing what a sandbox shows of the host.
+
+mod programs;
+mod settings;
+mod system;
+pub mod toolchains;
+
+use std::collections::BTreeMap;
+use std::ffi::OsString;
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use toprope_core::{INSIDE_BINARY, INSIDE_DIR, Mount};
+
+use crate::error::{During, Error};
+use crate::wire::Layout;
+
+/// What to put in a sandbox, besides the system and the user's toolchains.
+#[derive(Debug, Clone, Default)]
+pub struct Spec {
+    /// The user's home folder. Inside, that path holds a folder of `scratch`.
+    pub home: PathBuf,
+    /// The project's root.
+    pub tree: PathBuf,
+    /// Whether the tree is the user's own checkout, where the host's programs may listen.
+    pub shared_tree: bool,
+    /// A folder for what is written to the home folder and to caches. One sandbox uses it at a time.
+    pub scratch: PathBuf,
+    /// Another sandbox's `scratch`, whose caches show through.
+    pub scratch_below: Option<PathBuf>,
+    /// What [`crate::environment`] gave, and any additions.
+    pub variables: BTreeMap<OsString, OsString>,
+    /// Programs that come with their install folders, as those on `PATH` do.
+    pub programs: Vec<PathBuf>,
+    /// Host paths to mask wherever another mount would show them.
+    pub hidden: Vec<PathBuf>,
+    pub mounts: Vec<Mount>,
+    /// Names that run toprope's own binary, ahead of the rest of `PATH`.
+    pub shims: Vec<String>,
+}
+
+impl Spec {
+    /// Gives the file system to build, and completes `variables`.
+    pub(crate) fn lay_out(&mut self) -> Result<Layout, Error> {
+        let own_home = self.scratch.join("home");
+        fs::create_dir_all(&own_home).during("make its home folder")?;
+        let mut layout = Layout { tree: self.tree.clone(), ..Layout::default() };
+        system::add(&mut layout);
+        layout.mounts.push(Mount::writable(own_home, &self.home));
+        toolchains::add(self, &mut layout);
+        programs::add(self, &mut layout);
+        self.add_own_programs(&mut layout)?;
+        settings::add(self, &mut layout);
+        layout.mounts.append(&mut self.mounts);
+
+        let shown =
+            |path: &&PathBuf| layout.mounts.iter().any(|mount| shows_host_path(mount, path));
+        let masks: Vec<_> = self.hidden.iter().filter(shown).map(Mount::mask).collect();
+        layout.mounts.extend(masks);
+        layout.mounts.sort_by_key(|mount| mount.target().components().count());
+        layout.socket_folders = vec![INSIDE_DIR.into()];
+        layout.socket_folders.extend((!self.shared_tree).then(|| self.tree.clone()));
+        Ok(layout)
+    }
+
+    fn add_own_programs(&mut self, layout: &mut Layout) -> Result<(), Error> {
+        let folder = Path::new(INSIDE_DIR).join("bin");
+        layout.mounts.push(Mount::read_only(
+            std::env::current_exe().during("find toprope's binary")?,
+            INSIDE_BINARY,
+        ));
+        layout.links.extend(self.shims.iter().map(|name| (folder.join(name), "toprope".into())));
+        let path = [folder].into_iter().chain(self.path_folders());
+        self.variables.insert("PATH".into(), std::env::join_paths(path).during("set PATH")?);
+        self.variables.insert("HOME".into(), self.home.clone().into());
+        // pnpm would otherwise put its store in the tree, which is a mount of its own.
+        let store = self.home.join(".local/share/pnpm/store");
+        for name in ["npm_config_store_dir", "pnpm_config_store_dir"] {
+            if self.tree.join("pnpm-lock.yaml").exists() {
+                self.variables.entry(name.into()).or_insert_with(|| store.clone().into());
+            }
+        }
+        Ok(())
+    }
+
+    fn variable(&self, name: &str) -> Option<&OsString> {
+        self.variables.get(&OsString::from(name))
+    }
+
+    fn path_folders(&self) -> Vec<PathBuf> {
+        std::env::split_paths(
+            self.variable("PATH").unwrap_or(&"/usr/local/bin:/usr/bin:/bin".into()),
+        )
+        .collect()
+    }
+
+    /// Whether a folder may be shown whole as part of a toolchain: it holds no home folder and no project.
+    fn is_narrow(&self, folder: &Path) -> bool {
+        let broad = [
+            &self.home.join(".local/share"),
+            &self.home.join(".config"),
+            &self.home.join(".cache"),
+            &self.tree,
+        ];
+        folder.is_absolute()
+            && !folder.starts_with(&self.tree)
+            && !broad.iter().any(|broad| broad.starts_with(folder))
+            && !["/tmp", "/var/tmp", "/run", "/home", "/dev", "/proc"]
+                .iter()
+                .any(|own| Path::new(own).starts_with(folder))
+    }
+}
+
+impl Layout {
+    fn shows(&self, path: &Path) -> bool {
+        self.mounts.iter().any(|mount| shows_host_path(mount, path))
+            || self.links.iter().any(|(link, _)| path.starts_with(link))
+    }
+}
+
+/// Whether a mount shows the host's `path` at that same path.
+fn shows_host_path(mount: &Mount, path: &Path) -> bool {
+    path.starts_with(mount.target())
+        && match mount {
+            Mount::Bind { source, target, .. } => source == target,
+            Mount::Overlay { lower, target, .. } => lower.contains(target),
+            Mount::Mask { .. } | Mount::File { .. } => false,
+        }
+}

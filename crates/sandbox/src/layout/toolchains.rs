@@ -1,0 +1,53 @@
+//! The user's toolchains and package caches. They are copy-on-write, less their token files.
+
+use std::path::PathBuf;
+
+use toprope_core::Mount;
+
+use super::Spec;
+use crate::wire::Layout;
+
+/// From the home folder. `.cache` as a whole is not here, since it also holds logins and other projects' data.
+const FOLDERS: &str = ".cargo .rustup .npm/_cacache .npm/_npx .nvm .volta .fnm .bun .deno .yarn/berry/cache \
+    .pyenv .rbenv .nodenv .goenv .jenv .rvm .asdf .sdkman .gem .bundle/cache .m2/repository .m2/wrapper \
+    .gradle/caches .gradle/wrapper .gradle/jdks .ivy2/cache .nuget/packages .dotnet .ghcup .opam .pub-cache \
+    .hex/packages .mix go/pkg/mod .local/lib \
+    .local/share/fnm .local/share/gem .local/share/mise .local/share/pipx .local/share/pnpm .local/share/uv \
+    .local/state/mise/trusted-configs \
+    .cache/bazelisk .cache/ccache .cache/composer .cache/coursier .cache/Cypress .cache/deno .cache/go-build \
+    .cache/ms-playwright .cache/node .cache/node-gyp .cache/pip .cache/pnpm .cache/pre-commit .cache/puppeteer \
+    .cache/pypoetry .cache/sccache .cache/uv .cache/yarn";
+
+/// Variables that name such a folder elsewhere.
+pub const FOLDER_VARIABLES: &str = "CARGO_HOME RUSTUP_HOME NVM_DIR VOLTA_HOME FNM_DIR PNPM_HOME BUN_INSTALL DENO_DIR \
+    PYENV_ROOT VIRTUAL_ENV CONDA_PREFIX UV_CACHE_DIR UV_PYTHON_INSTALL_DIR PIP_CACHE_DIR RBENV_ROOT GEM_HOME \
+    ASDF_DIR ASDF_DATA_DIR MISE_DATA_DIR SDKMAN_DIR JAVA_HOME MAVEN_HOME GOROOT GOMODCACHE GOCACHE DOTNET_ROOT \
+    ANDROID_HOME PLAYWRIGHT_BROWSERS_PATH";
+
+/// What holds tokens in any of those folders.
+const TOKEN_FILES: [&str; 3] = ["credentials", "credentials.toml", "corefx/cryptography"];
+
+pub(super) fn add(spec: &Spec, layout: &mut Layout) {
+    let usual = FOLDERS.split(' ').map(|folder| spec.home.join(folder));
+    let named =
+        FOLDER_VARIABLES.split(' ').filter_map(|name| spec.variable(name)).map(PathBuf::from);
+    let mut folders: Vec<_> =
+        usual.chain(named).filter(|folder| folder.is_dir() && spec.is_narrow(folder)).collect();
+    folders.sort();
+    folders.dedup_by(|inner, outer| inner.starts_with(outer));
+    for folder in folders {
+        // Overlay options give `,` and `:` a meaning.
+        let key =
+            folder.to_string_lossy().replace(|character: char| !character.is_alphanumeric(), "_");
+        let upper = |scratch: &PathBuf| scratch.join(format!("{key}.upper"));
+        let below = spec.scratch_below.iter().map(upper).filter(|below| below.is_dir());
+        layout.mounts.push(Mount::Overlay {
+            lower: below.chain([folder.clone()]).collect(),
+            upper: upper(&spec.scratch),
+            work: spec.scratch.join(format!("{key}.work")),
+            target: folder.clone(),
+        });
+        let tokens = TOKEN_FILES.iter().map(|name| folder.join(name)).filter(|file| file.exists());
+        layout.mounts.extend(tokens.map(Mount::mask));
+    }
+}

@@ -1,0 +1,69 @@
+//! Reaching the sandbox's loopback from the supervisor.
+
+use std::io;
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr, TcpListener, TcpStream};
+use std::os::fd::OwnedFd;
+
+use procfs::net::{TcpNetEntry, TcpState};
+use procfs::process::{FDTarget, Process as Entry};
+
+use crate::wire::{self, Order};
+use crate::{Process, Sandbox};
+
+impl Sandbox {
+    /// Listens on `127.0.0.1` inside.
+    pub fn listen_tcp(&self, port: u16) -> io::Result<TcpListener> {
+        self.listen_at(SocketAddr::new(Ipv4Addr::LOCALHOST.into(), port))
+    }
+
+    pub fn listen_at(&self, address: SocketAddr) -> io::Result<TcpListener> {
+        let socket = self.socket_for(address.ip())?;
+        rustix::net::sockopt::set_socket_reuseaddr(&socket, true)?;
+        rustix::net::bind(&socket, &address)?;
+        rustix::net::listen(&socket, libc::SOMAXCONN)?;
+        Ok(socket.into())
+    }
+
+    /// Connects to a server inside, on either loopback address.
+    pub fn connect_tcp(&self, port: u16) -> io::Result<TcpStream> {
+        let connect = |host: IpAddr| -> io::Result<TcpStream> {
+            let socket = self.socket_for(host)?;
+            rustix::net::connect(&socket, &SocketAddr::new(host, port))?;
+            Ok(socket.into())
+        };
+        connect(Ipv4Addr::LOCALHOST.into())
+            .or_else(|error| connect(Ipv6Addr::LOCALHOST.into()).or(Err(error)))
+    }
+
+    /// The ports that are listened on inside, the supervisor's own included.
+    pub fn listening_ports(&self) -> Vec<u16> {
+        let listening = self.connections().filter(|entry| entry.state == TcpState::Listen);
+        listening.map(|entry| entry.local_address.port()).collect()
+    }
+
+    /// The process whose connection comes from `port`.
+    pub fn connection_owner(&self, port: u16) -> Option<Process> {
+        let from_port = |entry: &TcpNetEntry| {
+            entry.local_address.port() == port && entry.state == TcpState::Established
+        };
+        let socket = self.connections().find(from_port)?.inode;
+        let holds = |process: &Entry| {
+            let mut open = process.fd().into_iter().flatten().flatten();
+            open.any(|file| matches!(file.target, FDTarget::Socket(inode) if inode == socket))
+        };
+        Process::with_id(self.processes().into_iter().rfind(holds)?.pid)
+    }
+
+    fn connections(&self) -> impl Iterator<Item = TcpNetEntry> {
+        let tables = Entry::new(self.init.pid).map(|init| [init.tcp(), init.tcp6()]);
+        tables.into_iter().flatten().flatten().flatten()
+    }
+
+    fn socket_for(&self, host: IpAddr) -> io::Result<OwnedFd> {
+        let (_, sent) = self
+            .init
+            .order(&Order::Socket { v6: host.is_ipv6() }, &[])
+            .map_err(io::Error::other)?;
+        wire::exactly(sent).map(|[socket]| socket)
+    }
+}

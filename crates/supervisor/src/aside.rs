@@ -1,0 +1,55 @@
+//! Running a command in a second sandbox, as tests are run while the agent is frozen or gone.
+
+use std::fs::File;
+use std::io::{Read, Seek, SeekFrom};
+use std::os::fd::AsFd;
+
+use toprope_core::Mount;
+use toprope_sandbox::{Command, Namespaces, Spec};
+
+use crate::confine::SCRATCH;
+use crate::{Error, Session};
+
+/// How much of the end of a command's output is kept.
+const OUTPUT_BYTES: u64 = 16 << 10;
+
+pub(crate) struct Ran {
+    pub code: i32,
+    pub output: String,
+}
+
+impl Session {
+    /// Runs a shell line at the project's root, where `tree` puts the files. It sees the session's caches, and
+    /// changes none of them.
+    pub(crate) fn run_aside(&self, line: &str, tree: Vec<Mount>) -> Result<Ran, Error> {
+        let namespaces = Namespaces::create()?;
+        let scratch = tempfile::Builder::new()
+            .prefix("aside-")
+            .disable_cleanup(true)
+            .tempdir_in(self.dir.path())?;
+        let argv: Vec<_> = ["sh", "-c", line].map(Into::into).into();
+        let mut plan = self.base_plan(argv.clone())?;
+        plan.mounts.extend(tree);
+        let spec = Spec {
+            scratch: scratch.path().into(),
+            scratch_below: Some(self.dir.join(SCRATCH)),
+            ..self.spec(plan)
+        };
+        let sandbox = self.start_sandbox(namespaces, spec)?;
+
+        let (input, mut output) =
+            (File::open("/dev/null")?, File::create_new(scratch.path().join("output"))?);
+        let streams = [input.as_fd(), output.as_fd(), output.as_fd()];
+        let cwd = self.opened.project.clone();
+        let child =
+            sandbox.spawn(Command { argv, variables: Vec::new(), cwd, streams, terminal: false });
+        let code = child.map(|child| child.wait_for_exit());
+        sandbox.kill();
+        toprope_workspace::remove_all(scratch.path())?;
+
+        let mut end = Vec::new();
+        output.seek(SeekFrom::Start(output.metadata()?.len().saturating_sub(OUTPUT_BYTES)))?;
+        output.read_to_end(&mut end)?;
+        Ok(Ran { code: code?, output: String::from_utf8_lossy(&end).into_owned() })
+    }
+}

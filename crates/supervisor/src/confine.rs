@@ -1,0 +1,134 @@
+//! Starting a session's sandbox, and commands in it.
+
+use std::collections::BTreeMap;
+use std::ffi::OsString;
+use std::os::fd::BorrowedFd;
+use std::path::PathBuf;
+use std::sync::{Arc, OnceLock};
+
+use toprope_core::Mount;
+use toprope_core::egress::Egress;
+use toprope_sandbox::{Child, Command, Namespaces, Sandbox, Spec, environment};
+
+use crate::{Error, Session};
+
+/// The folder of a session that holds what was written to the home folder and to caches.
+pub(crate) const SCRATCH: &str = "scratch";
+
+/// What a sandbox will hold. Each feature adds its part.
+#[derive(Default)]
+pub(crate) struct Plan {
+    pub argv: Vec<OsString>,
+    pub variables: BTreeMap<OsString, OsString>,
+    pub mounts: Vec<Mount>,
+    /// Programs on the host that come with their install folders.
+    pub programs: Vec<PathBuf>,
+    /// Names that run toprope's own binary inside.
+    pub shims: Vec<String>,
+    pub egress: Egress,
+}
+
+#[derive(Default)]
+pub(crate) struct Confinement(OnceLock<Arc<Sandbox>>);
+
+impl Session {
+    pub(crate) fn running_sandbox(&self) -> Option<&Arc<Sandbox>> {
+        self.confinement.0.get()
+    }
+
+    /// Starts the session's own sandbox, and gives the command as it must be started there.
+    pub(crate) fn confine(
+        &self,
+        namespaces: Namespaces,
+        mut plan: Plan,
+    ) -> Result<Vec<OsString>, Error> {
+        plan.mounts.extend(self.workspace.mounts()?);
+        self.plan_launch(&mut plan)?;
+        let argv = std::mem::take(&mut plan.argv);
+        let sandbox = self.start_sandbox(namespaces, self.spec(plan))?;
+        self.confinement.0.get_or_init(|| sandbox);
+        Ok(argv)
+    }
+
+    /// Each feature's part of the plan, in the order that they depend on each other.
+    fn plan_launch(&self, plan: &mut Plan) -> Result<(), Error> {
+        let _ = &plan.egress;
+        Ok(())
+    }
+
+    /// Each feature's servers. A session can have a second sandbox for a while; see [`Self::run_aside`].
+    fn serve_sandbox(&self, _sandbox: &Arc<Sandbox>) -> Result<(), Error> {
+        Ok(())
+    }
+
+    pub(crate) fn start_sandbox(
+        &self,
+        namespaces: Namespaces,
+        spec: Spec,
+    ) -> Result<Arc<Sandbox>, Error> {
+        let (sandbox, listener) = namespaces.fill(spec, self.handle())?;
+        let sandbox = Arc::new(sandbox);
+        self.serve_inside(listener);
+        self.serve_sandbox(&sandbox)?;
+        Ok(sandbox)
+    }
+
+    /// The variables and the host's paths that the policy lets in, for `argv`.
+    pub(crate) fn base_plan(&self, argv: Vec<OsString>) -> Result<Plan, Error> {
+        let policy = self.policy();
+        let program = argv.first().and_then(|name| {
+            which::which_in(name, std::env::var_os("PATH"), &self.opened.cwd).ok()
+        });
+        Ok(Plan {
+            variables: environment(std::env::vars_os(), &policy.sandbox().env),
+            mounts: self.opened_paths()?,
+            programs: Vec::from_iter(program),
+            argv,
+            ..Plan::default()
+        })
+    }
+
+    pub(crate) fn spec(&self, plan: Plan) -> Spec {
+        let Plan { mut variables, mounts, programs, shims, .. } = plan;
+        variables.insert("TOPROPE_SESSION".into(), self.name().into());
+        variables.insert("PWD".into(), self.opened.cwd.clone().into());
+        Spec {
+            home: self.dirs.home.clone(),
+            tree: self.opened.project.clone(),
+            shared_tree: self.opened.here,
+            scratch: self.dir.join(SCRATCH),
+            scratch_below: None,
+            variables,
+            programs,
+            hidden: self.hidden_paths(),
+            mounts,
+            shims,
+        }
+    }
+
+    /// Starts a command in the running sandbox, in the session's starting folder.
+    pub(crate) fn spawn_inside(
+        &self,
+        argv: Vec<OsString>,
+        variables: Vec<(OsString, OsString)>,
+        streams: [BorrowedFd<'_>; 3],
+        terminal: bool,
+    ) -> Result<Child, Error> {
+        let sandbox =
+            self.running_sandbox().ok_or_else(|| Error::NotRunning(self.name().into()))?;
+        Ok(sandbox.spawn(Command {
+            argv,
+            variables,
+            cwd: self.start_folder(),
+            streams,
+            terminal,
+        })?)
+    }
+
+    /// The agent may have removed the folder that the session first started in.
+    fn start_folder(&self) -> PathBuf {
+        let below = self.opened.cwd.strip_prefix(&self.opened.project).unwrap_or(&self.opened.cwd);
+        let exists = self.workspace.path().join(below).is_dir();
+        if exists { self.opened.cwd.clone() } else { self.opened.project.clone() }
+    }
+}

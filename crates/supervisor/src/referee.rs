@@ -1,0 +1,168 @@
+//! Deciding for the enforcement points: the policy first, then grants, then a person.
+
+use std::path::{Path, PathBuf};
+
+use toprope_core::{
+    Answer, Attempt, Caller, Choice, Decision, Effect, Event, EventKind, Question, QuestionKind,
+    Referee, Refusal,
+};
+use toprope_policy::{Context, Tree};
+use toprope_sandbox::Process;
+
+use crate::desk::Unanswered;
+use crate::{Error, Session};
+
+const CHOICES: [Choice; 4] = [Choice::Once, Choice::Session, Choice::Always, Choice::Deny];
+
+impl Referee for Session {
+    fn decide(&self, attempt: &Attempt) -> Decision {
+        let mut context = self.context(attempt.cwd.as_deref());
+        context.subagent = attempt.subagent.as_deref();
+        if matches!(
+            attempt.action.kind,
+            toprope_core::ActionKind::Network | toprope_core::ActionKind::Webfetch
+        ) {
+            context.registries = self.registries();
+        }
+        toprope_policy::decide(&self.policy(), &attempt.action, &context)
+    }
+
+    fn settle(&self, attempt: &Attempt, decision: &Decision) -> Result<(), Refusal> {
+        self.wait_while_frozen();
+        let refusal = |why: String| Refusal { rule: decision.cite(), why };
+        let granted = decision.effect != Effect::Allow && self.is_granted(attempt, decision);
+        let (effect, detail) = match granted {
+            true => (Effect::Allow, format!("granted earlier: {}", decision.reason)),
+            false => (decision.effect, decision.reason.clone()),
+        };
+        // Nothing goes ahead that the audit does not hold.
+        self.record(
+            Event::new(EventKind::Decision, detail)
+                .about(&attempt.action)
+                .ruled(effect, decision.cite()),
+        );
+        let outcome = match effect {
+            _ if self.is_ending() && self.running_sandbox().is_some() => {
+                return Err(refusal("the session is ending".into()));
+            }
+            Effect::Allow => Ok(()),
+            Effect::Ask => self.ask_permission(attempt, decision),
+            Effect::Deny => Err(decision.reason.clone()),
+        };
+        if outcome.is_err() {
+            self.remark(format!(
+                "refused {}, by {}",
+                shortened(&attempt.action.to_string()),
+                decision.cite()
+            ));
+        }
+        if decision.pauses {
+            self.pause_and_ask(Question {
+                reason: format!("a forbidden command was tried, and refused: {}", decision.reason),
+                ..question(QuestionKind::Pause, attempt, decision, &[Choice::GoOn, Choice::Stop])
+            });
+        }
+        self.wait_while_frozen();
+        outcome.map_err(refusal)
+    }
+
+    fn record(&self, event: Event) {
+        if let Err(error) = self.try_record(&event) {
+            self.fail(&error);
+        }
+    }
+}
+
+impl Session {
+    pub(crate) fn try_record(&self, event: &Event) -> Result<(), Error> {
+        Ok(self.ledger.append(&self.snapshot(), event)?)
+    }
+
+    /// The circumstances of an action in this session. Add [`Self::registries`] for one on the network.
+    pub(crate) fn context<'a>(&'a self, cwd: Option<&'a Path>) -> Context<'a> {
+        Context { gated: true, tree: self, ..Context::new(cwd.unwrap_or(&self.opened.project)) }
+    }
+
+    pub(crate) fn registries(&self) -> &[String] {
+        self.registries.get_or_init(|| toprope_core::registries::configured(&self.dirs.home))
+    }
+
+    /// The error is why not, as the agent is told it.
+    fn ask_permission(&self, attempt: &Attempt, decision: &Decision) -> Result<(), String> {
+        let process = self.process_of(&attempt.caller);
+        if let Some(why) = self.grants.refused_before(process, decision) {
+            return Err(why);
+        }
+        let (action, asked) = (attempt.action.clone(), decision.asked.clone());
+        let on_answer =
+            move |session: &Session, answer: &Answer| session.grant(action, &asked, answer.choice);
+        let answer = self
+            .pose(question(QuestionKind::Permission, attempt, decision, &CHOICES), on_answer)
+            .and_then(|open| {
+                let waits =
+                    matches!(attempt.caller, Caller::Process(_)).then_some(process).flatten();
+                let answer = open.wait(attempt.deadline, || waits.is_none_or(Process::is_alive));
+                if answer == Err(Unanswered::Withdrawn) && self.desk.abandon(&open) {
+                    self.take_down(&open.question.id);
+                }
+                answer
+            });
+        match answer.map_err(|unanswered| format!("{}; {unanswered}", decision.reason))? {
+            Answer { choice: Choice::Deny, message, .. } => {
+                let why = message
+                    .map_or("the user said no".into(), |text| format!("the user said no: {text}"));
+                self.grants.remember_refusal(attempt, process, decision, &why);
+                Err(why)
+            }
+            _ => {
+                self.grants.take_retry(&attempt.action);
+                self.grants.lend(attempt, process, decision);
+                Ok(())
+            }
+        }
+    }
+
+    pub(crate) fn process_of(&self, caller: &Caller) -> Option<Process> {
+        match *caller {
+            Caller::Process(id) => Process::find(id),
+            Caller::Connection(port) => self.running_sandbox()?.connection_owner(port),
+            Caller::Tool(_) | Caller::Unknown => None,
+        }
+    }
+}
+
+impl Tree for Session {
+    fn locate(&self, path: &Path) -> Option<PathBuf> {
+        match self.running_sandbox() {
+            Some(sandbox) => Some(sandbox.host_path(path)),
+            None => Some(self.workspace.path().join(path.strip_prefix(&self.opened.project).ok()?)),
+        }
+    }
+}
+
+fn question(
+    kind: QuestionKind,
+    attempt: &Attempt,
+    decision: &Decision,
+    choices: &[Choice],
+) -> Question {
+    let part = decision.part.as_ref().filter(|part| **part != attempt.action.resource);
+    let detail = part
+        .map(|part| format!("the part that asks: {part}"))
+        .into_iter()
+        .chain([attempt.detail.clone()]);
+    Question {
+        rule: decision.cite(),
+        reason: decision.reason.clone(),
+        agent_reason: attempt.agent_reason.clone(),
+        detail: Vec::from_iter(detail).join("\n").trim().into(),
+        ..Question::new(kind, attempt.action.kind.to_string(), &attempt.action.resource, choices)
+    }
+}
+
+fn shortened(text: &str) -> String {
+    const MOST_CHARACTERS: usize = 100;
+    let line = text.lines().next().unwrap_or_default();
+    let start: String = line.chars().take(MOST_CHARACTERS).collect();
+    if start.len() < text.len() { format!("{start}…") } else { start }
+}

@@ -1,0 +1,34 @@
+//! What the agent's hooks say of its progress.
+
+use toprope_core::protocol::StepOutcome;
+
+use crate::{Error, Session};
+
+impl Session {
+    /// The first prompt is the goal, unless one was given.
+    pub(crate) fn prompt_submitted(&self, prompt: &str) {
+        const GOAL_CHARACTERS: usize = 4000;
+        if self.snapshot().goal.is_none() && !prompt.trim().is_empty() {
+            let goal: String = prompt.trim().chars().take(GOAL_CHARACTERS).collect();
+            if let Err(error) = self.update(|record| record.goal = Some(goal.clone())) {
+                self.fail(&error);
+            }
+        }
+    }
+
+    pub(crate) fn tool_finished(&self, id: &str, _title: &str, _failed: bool) {
+        self.grants.tool_finished(id);
+    }
+
+    /// Gives a message if the agent must go on.
+    pub(crate) fn turn_ended(&self) -> Option<String> {
+        self.grants.turn_ended();
+        None
+    }
+
+    pub(crate) fn step_done(&self, _summary: Option<String>) -> Result<StepOutcome, Error> {
+        Err(Error::Refused(
+            "this session has no plan\nhelp: start it with `--plan` or `--gates`".into(),
+        ))
+    }
+}

@@ -1,0 +1,25 @@
+//! What toprope costs, beside a bare process and its peers. Run it with `scripts/bench [TOPIC…]`.
+
+#![allow(clippy::unwrap_used, clippy::expect_used, reason = "a panic is how a benchmark fails")]
+
+mod start;
+mod timer;
+
+use toprope_testkit::Rig;
+
+const TOPROPE: &str = env!("CARGO_BIN_EXE_toprope");
+
+const TOPICS: &[(&str, fn())] = &[("start", start::measure)];
+
+fn main() {
+    let chosen: Vec<_> = std::env::args().skip(1).filter(|word| !word.starts_with('-')).collect();
+    for (name, measure) in TOPICS {
+        if chosen.is_empty() || chosen.iter().any(|word| word == name) {
+            measure();
+        }
+    }
+}
+
+fn rig() -> Rig {
+    Rig::new(TOPROPE)
+}

@@ -1,0 +1,51 @@
+//! `toprope resume`: release a paused session, or start an ended one again.
+
+use std::ffi::OsString;
+use std::process::ExitCode;
+
+use anyhow::ensure;
+use toprope_core::protocol::Request;
+use toprope_sandbox::{Namespaces, user_name};
+use toprope_supervisor::{Contact, Launch, Session, contact, has_terminal};
+
+use super::run::flags::RunFlags;
+use super::run::{attend, shell};
+use crate::sessions::{Found, Named};
+
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    session: Named,
+    #[command(flatten)]
+    run: RunFlags,
+    /// The command [default: the agent's own way to resume, else a shell]
+    #[arg(last = true, value_name = "CMD")]
+    command: Vec<OsString>,
+}
+
+pub fn run(Args { session, run, command }: Args) -> anyhow::Result<ExitCode> {
+    let Found { dirs, record } = session.find()?;
+    match contact(&dirs, &record)? {
+        Contact::Running(mut channel) => {
+            ensure!(
+                command.is_empty(),
+                "session `{0}` has not ended\nhelp: leave the command out to release it, or use `toprope exec {0} -- CMD`",
+                record.name
+            );
+            let timeout_seconds = run.timeout.map(|time| time.as_secs().max(1));
+            channel.call::<()>(&Request::Release {
+                budget_usd: run.budget,
+                timeout_seconds,
+                by: user_name(),
+            })?;
+            Ok(ExitCode::SUCCESS)
+        }
+        Contact::Ended(lock) => {
+            let (namespaces, terminal) = (Namespaces::create()?, has_terminal());
+            let session = Session::open(&dirs, &record.id, lock, run.options(terminal))?;
+            session.set_limits(run.budget, None)?;
+            let argv = if command.is_empty() { vec![shell()] } else { command };
+            attend(&session, Launch { argv, terminal, timeout: run.timeout, namespaces })
+        }
+    }
+}

@@ -1,0 +1,101 @@
+//! The flags that `run` shares with other commands.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use toprope_core::pattern::PathPattern;
+use toprope_core::{AskMode, Profile, Scope, ScopeMode};
+use toprope_policy::SessionLayer;
+use toprope_supervisor::Options;
+
+use crate::commands::word;
+use crate::output;
+
+#[derive(clap::Args)]
+pub struct PolicyFlags {
+    /// Decides where no rule does [default: the policy's, else guided]
+    #[arg(long, value_parser = word::<Profile>())]
+    profile: Option<Profile>,
+    /// The `[agents.NAME]` table to apply
+    #[arg(long, value_name = "NAME")]
+    agent: Option<String>,
+    /// A policy file to add as the session's layer
+    #[arg(long, value_name = "FILE")]
+    policy: Option<PathBuf>,
+    /// Review each step
+    #[arg(long)]
+    gates: bool,
+}
+
+impl PolicyFlags {
+    pub fn layer(self, budget_usd: Option<f64>) -> SessionLayer {
+        SessionLayer {
+            file: self.policy,
+            profile: self.profile,
+            agent: self.agent,
+            budget_usd,
+            gates: self.gates,
+        }
+    }
+}
+
+#[derive(clap::Args)]
+pub struct ScopeFlags {
+    /// Where the agent may write; repeatable [default: everywhere]
+    #[arg(long, value_name = "GLOB")]
+    allow: Vec<String>,
+    /// Where it may not; repeatable, and wins over --allow
+    #[arg(long, value_name = "GLOB")]
+    block: Vec<String>,
+    /// What a write outside the scope does
+    #[arg(long, value_parser = word::<ScopeMode>(), default_value_t)]
+    scope: ScopeMode,
+}
+
+impl ScopeFlags {
+    pub fn scope(self) -> anyhow::Result<Scope> {
+        self.allow
+            .iter()
+            .chain(&self.block)
+            .try_for_each(|glob| PathPattern::new(glob).map(drop))?;
+        Ok(Scope { mode: self.scope, allow: self.allow, block: self.block })
+    }
+}
+
+/// What `resume` can set anew.
+#[derive(clap::Args, Default)]
+pub struct RunFlags {
+    /// The most that the session may spend on models, in US dollars
+    #[arg(long, value_name = "USD", value_parser = dollars)]
+    pub budget: Option<f64>,
+    /// Pause after this long, such as `90m` or `5h`
+    #[arg(long, value_name = "TIME", value_parser = duration)]
+    pub timeout: Option<Duration>,
+    /// What happens to a question [default: wait on a terminal, else deny]
+    #[arg(long, value_parser = word::<AskMode>())]
+    ask: Option<AskMode>,
+}
+
+impl RunFlags {
+    pub fn options(&self, terminal: bool) -> Options {
+        let usual = if terminal { AskMode::Wait } else { AskMode::Deny };
+        Options { ask: self.ask.unwrap_or(usual), tell: |text| output::tell(text) }
+    }
+}
+
+fn dollars(text: &str) -> Result<f64, &'static str> {
+    let amount = text.trim_start_matches('$').parse().ok();
+    amount
+        .filter(|amount: &f64| amount.is_finite() && *amount >= 0.0)
+        .ok_or("give an amount, such as `5` or `0.50`")
+}
+
+fn duration(text: &str) -> Result<Duration, &'static str> {
+    let days = jiff::SpanRelativeTo::days_are_24_hours();
+    let parsed =
+        text.parse::<jiff::Span>().and_then(|span| Duration::try_from(span.to_duration(days)?));
+    parsed
+        .ok()
+        .filter(|time| !time.is_zero())
+        .ok_or("give a time with its unit, such as `30s`, `90m` or `5h`")
+}

@@ -1,0 +1,101 @@
+//! `toprope run`: a command in a new session.
+
+pub mod flags;
+mod summary;
+
+use std::ffi::OsString;
+use std::process::ExitCode;
+
+use toprope_core::text::count;
+use toprope_policy::Policy;
+use toprope_sandbox::Namespaces;
+use toprope_supervisor::{Launch, NewSession, Session, has_terminal};
+use toprope_workspace::listed;
+
+use self::flags::{PolicyFlags, RunFlags, ScopeFlags};
+use crate::{output, sessions};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The session's name [default: made from the goal]
+    #[arg(long)]
+    name: Option<String>,
+    /// What the work is for [default: the first prompt]
+    #[arg(long, value_name = "TEXT")]
+    goal: Option<String>,
+    /// Work in the checkout itself, not in a private copy
+    #[arg(long)]
+    here: bool,
+    /// Work in a private copy, whatever the policy's `here` says
+    #[arg(long, conflicts_with = "here")]
+    private: bool,
+    #[command(flatten)]
+    policy: PolicyFlags,
+    #[command(flatten)]
+    scope: ScopeFlags,
+    #[command(flatten)]
+    run: RunFlags,
+    /// The command [default: the first supported agent on PATH, else a shell]
+    #[arg(last = true, value_name = "CMD")]
+    command: Vec<OsString>,
+}
+
+pub fn run(args: Args) -> anyhow::Result<ExitCode> {
+    let namespaces = Namespaces::create()?;
+    let (dirs, cwd) = (sessions::dirs()?, sessions::current_folder()?);
+    let project = toprope_workspace::find_root(&cwd)?;
+    let policy = Policy::load(&dirs, &project, &args.policy.layer(args.run.budget))?;
+    policy.notices().iter().for_each(output::tell);
+    let new = NewSession {
+        name: args.name,
+        project,
+        cwd,
+        here: args.here || (policy.here() && !args.private),
+        agent: policy.agent().map(Into::into),
+        goal: args.goal,
+        scope: args.scope.scope()?,
+        policy,
+    };
+    let terminal = has_terminal();
+    let session = Session::create(&dirs, new, args.run.options(terminal))?;
+    introduce(&session)?;
+    let argv = if args.command.is_empty() { vec![shell()] } else { args.command };
+    let launch = Launch { argv, terminal, timeout: args.run.timeout, namespaces };
+    // A session whose command never started holds nothing.
+    attend(&session, launch).inspect_err(|_| drop(session.discard()))
+}
+
+/// Runs the command, and sums the run up. An error means that the command never started.
+pub fn attend(session: &Session, launch: Launch) -> anyhow::Result<ExitCode> {
+    let terminal = launch.terminal;
+    let outcome = session.run(launch)?;
+    if let Err(error) = summary::conclude(session, &outcome, terminal) {
+        output::tell(format_args!("{error:#}"));
+    }
+    session.close();
+    Ok(exit_code(outcome.ending.code()))
+}
+
+pub fn exit_code(code: i32) -> ExitCode {
+    ExitCode::from(u8::try_from(code).unwrap_or(u8::MAX))
+}
+
+pub fn shell() -> OsString {
+    std::env::var_os("SHELL").unwrap_or_else(|| "sh".into())
+}
+
+fn introduce(session: &Session) -> anyhow::Result<()> {
+    let withheld = session.withheld();
+    if !withheld.is_empty() {
+        output::tell(format_args!("withheld from the session: {}", listed(&withheld)));
+    }
+    let unlanded = session.unlanded_neighbours()?;
+    if !unlanded.is_empty() {
+        output::tell(format_args!(
+            "this project has unlanded work in {}: {}; see `toprope ls`",
+            count(unlanded.len(), "other session"),
+            listed(&unlanded)
+        ));
+    }
+    Ok(())
+}
