@@ -31,6 +31,7 @@ struct Cli {
 fn main() -> ExitCode {
     #[cfg(target_os = "linux")]
     toprope_sandbox::run_init_if_asked();
+    #[cfg(target_os = "linux")]
     if let Some(code) = toprope_authority::shim::run_if_called() {
         return code;
     }
