@@ -120,7 +120,12 @@ async fn serve(
         .filter_map(|name| headers.get(*name)?.to_str().ok())
         .map(|value| value.trim_start_matches("Bearer ").to_owned())
         .collect();
-    let body = serde_json::from_slice(&body).unwrap_or_default();
+    // On a ChatGPT login Codex compresses its requests.
+    let body = match ruzstd::decoding::StreamingDecoder::new(&body[..]) {
+        Ok(plain) => serde_json::from_reader(plain),
+        Err(_) => serde_json::from_slice(&body),
+    };
+    let body = body.unwrap_or_default();
     let mut seen =
         Seen { method, path: uri.to_string(), headers, credentials, body, ..Seen::default() };
     let mut conversation = conversation.lock();
@@ -139,11 +144,14 @@ impl Conversation {
             let tokens = Usage::SMALL.input;
             return Json(json!({ "input_tokens": tokens, "totalTokens": tokens })).into_response();
         }
+        if let Some(account) = account_at(path) {
+            return Json(account).into_response();
+        }
         let Some(api) = Api::at(path) else {
             return refusal(StatusCode::NOT_FOUND, "no such endpoint");
         };
         if !seen.body.is_object() {
-            return refusal(StatusCode::BAD_REQUEST, "the body is not an uncompressed JSON object");
+            return refusal(StatusCode::BAD_REQUEST, "the body is not a JSON object");
         }
         let prompt = api.read(path, &seen.body);
         let reply = self.script.reply(&prompt, format!("p{}n{}z", self.port, self.seen.len()));
@@ -157,6 +165,12 @@ impl Conversation {
         seen.results = prompt.results.into_iter().map(|result| result.text).collect();
         response
     }
+}
+
+/// What an agent on a subscription login asks about its account before it starts.
+fn account_at(path: &str) -> Option<Value> {
+    path.ends_with(":loadCodeAssist")
+        .then(|| json!({ "currentTier": { "id": "standard-tier" }, "cloudaicompanionProject": "scripted" }))
 }
 
 fn refusal(status: StatusCode, message: &str) -> Response {
