@@ -52,7 +52,7 @@ impl Session {
 
     /// Each feature's part of the plan, in the order that they depend on each other.
     fn plan_launch(&self, plan: &mut Plan) -> Result<(), Error> {
-        let _ = &plan.egress;
+        self.plan_agent(plan)?;
         Ok(())
     }
 

@@ -10,6 +10,8 @@ pub enum Error {
     #[error(transparent)]
     Channel(#[from] toprope_core::protocol::ChannelError),
     #[error(transparent)]
+    Harness(#[from] toprope_harness::Error),
+    #[error(transparent)]
     Ledger(#[from] toprope_ledger::LedgerError),
     #[error(transparent)]
     Policy(#[from] toprope_policy::Error),

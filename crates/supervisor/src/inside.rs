@@ -18,6 +18,9 @@ impl Session {
 
     fn answer_inside(&self, mut channel: Channel) -> io::Result<()> {
         match channel.receive()? {
+            InsideRequest::Hook { harness, event } => {
+                channel.reply(self.answer_hook(&harness, event))
+            }
             InsideRequest::StepDone { summary } => channel.reply(self.step_done(summary)),
             _ => channel.reply(Err::<(), _>("this session does not serve that request")),
         }

@@ -1,6 +1,7 @@
 //! One session's life: questions, grants, pauses and steps. It joins the other crates.
 #![allow(dead_code, reason = "the spine offers more than its features use yet")]
 
+mod agent;
 mod aside;
 mod asking;
 mod confine;
@@ -20,6 +21,7 @@ mod session;
 mod timeout;
 mod turns;
 
+pub use agent::fork_conversation;
 pub use control::client::{Contact, contact, may_have_work, pending, send, state};
 pub use create::{NewSession, remove};
 pub use error::Error;

@@ -80,7 +80,12 @@ impl Session {
 
     /// The circumstances of an action in this session. Add [`Self::registries`] for one on the network.
     pub(crate) fn context<'a>(&'a self, cwd: Option<&'a Path>) -> Context<'a> {
-        Context { gated: true, tree: self, ..Context::new(cwd.unwrap_or(&self.opened.project)) }
+        Context {
+            gated: true,
+            tree: self,
+            scratch: self.agent_scratch(),
+            ..Context::new(cwd.unwrap_or(&self.opened.project))
+        }
     }
 
     pub(crate) fn registries(&self) -> &[String] {

@@ -44,7 +44,10 @@ pub fn run(Args { session, run, command }: Args) -> anyhow::Result<ExitCode> {
             let (namespaces, terminal) = (Namespaces::create()?, has_terminal());
             let session = Session::open(&dirs, &record.id, lock, run.options(terminal))?;
             session.set_limits(run.budget, None)?;
-            let argv = if command.is_empty() { vec![shell()] } else { command };
+            let argv = match command.is_empty() {
+                true => session.resume_command(terminal)?.unwrap_or_else(|| vec![shell()]),
+                false => command,
+            };
             attend(&session, Launch { argv, terminal, timeout: run.timeout, namespaces })
         }
     }

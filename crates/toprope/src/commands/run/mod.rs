@@ -7,6 +7,7 @@ use std::ffi::OsString;
 use std::process::ExitCode;
 
 use toprope_core::text::count;
+use toprope_harness::{Host, first_on_path};
 use toprope_policy::Policy;
 use toprope_sandbox::Namespaces;
 use toprope_supervisor::{Launch, NewSession, Session, has_terminal};
@@ -46,6 +47,13 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     let project = toprope_workspace::find_root(&cwd)?;
     let policy = Policy::load(&dirs, &project, &args.policy.layer(args.run.budget))?;
     policy.notices().iter().for_each(output::tell);
+    let argv = match args.command.is_empty() {
+        true => {
+            let agent = first_on_path(&Host::current(&dirs.home, &project, &cwd));
+            vec![agent.map_or_else(shell, Into::into)]
+        }
+        false => args.command,
+    };
     let new = NewSession {
         name: args.name,
         project,
@@ -59,7 +67,6 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     let terminal = has_terminal();
     let session = Session::create(&dirs, new, args.run.options(terminal))?;
     introduce(&session)?;
-    let argv = if args.command.is_empty() { vec![shell()] } else { args.command };
     let launch = Launch { argv, terminal, timeout: args.run.timeout, namespaces };
     // A session whose command never started holds nothing.
     attend(&session, launch).inspect_err(|_| drop(session.discard()))
