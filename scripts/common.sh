@@ -22,7 +22,8 @@ toolchain_folders() {
   done
 }
 
-# Prints the PATH that the tests get.
+# Prints the PATH that the tests get. Debian keeps PostgreSQL's server programs in a folder of their own.
 test_path() {
-  echo "$TOPROPE_TOOLS/bin:$(toolchain_folders | tr '\n' :)/usr/local/bin:/usr/bin:/bin:/usr/sbin:/sbin"
+  local postgres=(/usr/lib/postgresql/*/bin)
+  echo "$TOPROPE_TOOLS/bin:$(toolchain_folders | tr '\n' :)/usr/local/bin:/usr/bin:/bin:/usr/sbin:/sbin${postgres[0]:+:${postgres[0]}}"
 }

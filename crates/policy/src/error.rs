@@ -22,6 +22,10 @@ pub enum Error {
     MisspeltAgent { name: String, nearest: String },
     #[error("`{0}` is not a budget\nhelp: give an amount in US dollars, such as 5 or 0.50")]
     Budget(f64),
+    #[error(
+        "the organisation's baseline {0}\nhelp: fetch it again with `toprope team sync`, or ask the team server's admin"
+    )]
+    Baseline(&'static str),
 }
 
 /// A fault at one place of a file.

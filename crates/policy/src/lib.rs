@@ -1,5 +1,6 @@
 //! The policy file, its layers and profiles, and the decision.
 
+pub mod baseline;
 mod context;
 mod decide;
 mod error;
@@ -7,6 +8,7 @@ pub mod file;
 mod grants;
 mod layers;
 mod network;
+pub mod oversight;
 mod rule;
 mod secrets;
 mod settings;

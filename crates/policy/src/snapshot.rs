@@ -46,7 +46,7 @@ pub struct Snapshot {
 impl Snapshot {
     /// Reads the files of all four layers. `project` is absolute.
     pub fn read(dirs: &Dirs, project: &Path, session: &SessionLayer) -> Result<Self, Error> {
-        let mut sources = Vec::new();
+        let mut sources = crate::baseline::Baseline::current(dirs)?;
         for (layer, folder) in [(Layer::Organisation, &dirs.system), (Layer::User, &dirs.config)] {
             sources.extend(Source::read(layer, &folder.join("policy.toml"))?);
         }

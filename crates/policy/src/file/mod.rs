@@ -54,6 +54,10 @@ pub struct PolicyFile {
     /// Documents and skills that the agent is given before its first edit under some paths.
     #[schemars(with = "Option<Vec<Guide>>")]
     pub context: Vec<Spanned<Guide>>,
+    /// Questions that the session's owner cannot approve; an approver on the team server must.
+    #[schemars(with = "Option<Vec<crate::oversight::Reviewed>>")]
+    pub other_approver: Vec<crate::oversight::Reviewed>,
+    pub report: Option<crate::oversight::Report>,
     pub budget: Option<Budget>,
     pub sandbox: Option<Sandbox>,
     #[schemars(with = "Option<Vec<Credential>>")]
@@ -80,6 +84,7 @@ impl PolicyFile {
             ("context", !self.context.is_empty()),
             ("sandbox", self.sandbox.is_some()),
             ("credentials", !self.credentials.is_empty()),
+            ("report", self.report.is_some()),
             ("mcp", !self.mcp.is_empty()),
         ];
         keys.into_iter().filter_map(|(key, set)| set.then_some(key)).collect()

@@ -41,6 +41,8 @@ mod deny;
 mod exec;
 pub mod hook;
 #[cfg(target_os = "linux")]
+mod join;
+#[cfg(target_os = "linux")]
 mod ls;
 mod manual;
 mod mcp;
@@ -56,9 +58,13 @@ mod rm;
 #[cfg(target_os = "linux")]
 mod run;
 mod schema;
+#[cfg(target_os = "linux")]
+mod serve;
 mod step;
 #[cfg(target_os = "linux")]
 mod stop;
+#[cfg(target_os = "linux")]
+mod team;
 mod trust;
 
 commands! {
@@ -85,6 +91,12 @@ commands! {
         Deny => deny,
         /// Grant an action for the rest of a running session
         Allow => allow,
+        /// Run the team server
+        Serve => serve,
+        /// Enrol this machine with a team server
+        Join => join,
+        /// Show this machine's enrolment, synchronise it, or leave
+        Team => team,
     }
     anywhere {
         /// Show, export or verify the record of what was decided and done

@@ -5,6 +5,7 @@
 mod hook;
 mod network;
 mod scripted;
+mod team;
 
 use toprope_testkit::Rig;
 
