@@ -2,10 +2,14 @@
 
 #![allow(clippy::unwrap_used, clippy::expect_used, reason = "a panic is how a test fails")]
 
+mod confinement;
 mod hook;
 mod network;
+mod questions;
 mod scripted;
 mod team;
+mod sessions;
+mod terminal;
 
 use toprope_testkit::Rig;
 

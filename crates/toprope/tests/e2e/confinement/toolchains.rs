@@ -1,0 +1,100 @@
+//! Tools and caches of the user's, and what they need to work.
+
+use std::os::unix::fs::symlink;
+
+use toprope_testkit::Run;
+
+use crate::rig;
+
+#[test]
+fn programs_come_with_their_install_folders() {
+    let rig = rig();
+    let reads =
+        |data: &str| format!("#!/bin/sh\ncat \"$(dirname \"$(readlink -f \"$0\")\")/{data}\"\n");
+    let installs = [
+        ("~/.nvm/versions/node/v1/bin/by-nvm", "../lib/data", None),
+        ("~/tools/node_modules/agent/by-npm", "../library/data", Some("~/tools/node_modules/.bin")),
+        ("~/apps/sdk/bin/by-prefix", "../lib/data", None),
+        ("~/venvs/tool/bin/by-pipx", "../lib/data", Some("~/.local/bin")),
+    ];
+    for (program, data, linked_from) in installs {
+        let program = rig.write_program(program, &reads(data));
+        rig.write(program.parent().unwrap().join(data), "found ");
+        let folder =
+            linked_from.map_or(program.parent().unwrap().into(), |folder| rig.path(folder));
+        if linked_from.is_some() {
+            std::fs::create_dir_all(&folder).unwrap();
+            symlink(&program, folder.join(program.file_name().unwrap())).unwrap();
+        }
+        rig.prepend_path(&folder);
+    }
+    rig.write("~/.local/share/private", "canary-7f3");
+    let outcome =
+        rig.roped(&[], "bash -lc 'by-nvm; by-npm; by-prefix; by-pipx'; cat ~/.local/share/private");
+    assert_eq!(outcome.stdout, "found ".repeat(4), "{outcome:?}");
+
+    let lone = rig.write_program("~/downloads/agent", "#!/bin/sh\nls ~/downloads\n");
+    rig.write("~/downloads/private", "");
+    assert_eq!(rig.run_command(&[], &[lone]).run().succeeds().stdout, "agent\n");
+}
+
+#[test]
+fn caches_are_warm_and_their_changes_stay_in_the_session() {
+    let rig = rig();
+    rig.write("~/.cache/pip/wheel", "warm");
+    rig.roped(
+        &["--name", "one"],
+        "cat ~/.cache/pip/wheel; echo changed > ~/.cache/pip/wheel; echo own > ~/.saved",
+    )
+    .succeeds()
+    .stdout_has("warm");
+    assert!(rig.read("~/.cache/pip/wheel") == "warm" && !rig.exists("~/.saved"));
+    rig.toprope(&["resume", "one", "--", "sh", "-c", "cat ~/.cache/pip/wheel ~/.saved"])
+        .stdout_has("changed\nown");
+    rig.toprope(&["rm", "one"]).succeeds();
+}
+
+#[test]
+fn sockets_process_pools_and_terminals_work_inside() {
+    let script = r#"
+import multiprocessing, os, pty, socket, tempfile
+with multiprocessing.Pool(2) as pool:
+    assert pool.map(abs, [-1, -2]) == [1, 2]
+for folder in (tempfile.mkdtemp(), os.path.expanduser("~"), "."):
+    server = socket.socket(socket.AF_UNIX)
+    server.bind(folder + "/test.sock")
+    server.listen()
+    socket.socket(socket.AF_UNIX).connect(folder + "/test.sock")
+    os.remove(folder + "/test.sock")
+assert os.ttyname(pty.openpty()[1]).startswith("/dev/pts/")
+"#;
+    for mode in super::MODES {
+        rig().run_command(mode, &["python3", "-c", script]).run().succeeds();
+    }
+}
+
+#[test]
+fn an_overlaid_folder_can_be_removed_moved_and_made_again() {
+    let rig = rig();
+    rig.write(".gitignore", "node_modules\nold\n");
+    rig.commit("Ignore packages");
+    rig.bare("mkdir -p node_modules/a; cd node_modules/a; seq 2000 | xargs touch").succeeds();
+    let is_mounted = "grep -q ' [^ ]*/node_modules overlay' /proc/mounts";
+    for removal in [
+        "rm -rf node_modules",
+        "mv node_modules old && test -e old/a/7",
+        "python3 -c 'import shutil; shutil.rmtree(\"node_modules\")'",
+    ] {
+        let script = format!(
+            "{is_mounted} && ! rmdir node_modules && {removal} && mkdir node_modules && touch node_modules/new"
+        );
+        rig.roped(&["--name", "one"], &script).succeeds();
+        assert_eq!(
+            rig.toprope(&["exec", "one", "--", "ls", "node_modules"]).stdout,
+            "new\n",
+            "{removal}"
+        );
+        rig.toprope(&["rm", "one", "--force"]).succeeds();
+    }
+    assert!(rig.exists("node_modules/a/7"));
+}
