@@ -61,12 +61,10 @@ pub enum Access {
 /// A request that changes something on GitHub.
 #[derive(Debug, Clone)]
 pub struct GithubWrite {
-    /// Below the API's root, such as `/repos/OWNER/NAME/pulls` or `/graphql`.
-    pub path: String,
     /// Such as `createPullRequest`. None for a REST request.
-    pub mutations: Vec<String>,
+    mutations: Vec<String>,
     /// Empty for an upload.
-    pub body: Bytes,
+    body: Bytes,
 }
 
 impl GithubWrite {
@@ -127,7 +125,7 @@ pub async fn access(
     } else if posts && own.iter().any(is_issues) {
         return Ok(Some(OWN_ISSUE));
     }
-    let mut write = GithubWrite { path: path.into(), mutations: Vec::new(), body: Bytes::new() };
+    let mut write = GithubWrite { mutations: Vec::new(), body: Bytes::new() };
     if !path.ends_with("/assets") {
         let sent = std::mem::replace(request.body_mut(), body::whole(""));
         write.body = body::read(sent, MAX_MEBIBYTES).await.map_err(Failure::Malformed)?;

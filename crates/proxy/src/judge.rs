@@ -58,7 +58,7 @@ impl Judge<'_> {
         lent: &[String],
         github: Option<Access>,
     ) -> Result<(), Failure> {
-        let Config { referee, rules, .. } = self.config;
+        let referee = &self.config.referee;
         let Head { target, path, .. } = head;
         self.provider(target)?;
         let ask_about = |method| {
@@ -84,7 +84,7 @@ impl Judge<'_> {
             return Ok(referee.settle(&attempt, &decision)?);
         };
         let (attempt, decision) = write.describe(attempt, decision);
-        Ok(rules.settle_github_write(&write, &attempt, &decision)?)
+        Ok(referee.settle(&attempt, &decision)?)
     }
 
     /// Whether a rule or a person has already let this request have a credential.

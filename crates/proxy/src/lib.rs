@@ -26,10 +26,10 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use toprope_core::egress::Egress;
-use toprope_core::{ActionKind, Attempt, Decision, Referee, Refusal};
+use toprope_core::{ActionKind, Attempt, Decision, Referee};
 
 pub use credentials::{Credential, Source};
-pub use github::{GithubWrite, Repository};
+pub use github::Repository;
 pub use inside::{INSIDE_FOLDER, Inside, PROXY_PORT, loopback_port, model_ports};
 pub use listen::{Proxy, Published};
 pub use model::{Budget, ModelCall, Reservation, Usage};
@@ -73,14 +73,6 @@ pub trait Rules: Send + Sync {
 
     /// The project's own remotes.
     fn repositories(&self) -> Vec<Repository>;
-
-    /// Takes the place of [`Referee::settle`] for a write to GitHub's API with a bound credential.
-    fn settle_github_write(
-        &self,
-        write: &GithubWrite,
-        attempt: &Attempt,
-        decision: &Decision,
-    ) -> Result<(), Refusal>;
 }
 
 /// What all of a session's connections share.

@@ -19,21 +19,16 @@ const PASSED: &str = "PATH USER LOGNAME SHELL TERM TERM_PROGRAM TERM_PROGRAM_VER
     PYTHONDONTWRITEBYTECODE PIP_DISABLE_PIP_VERSION_CHECK CONDA_DEFAULT_ENV GOPATH GOFLAGS GOTOOLCHAIN CGO_ENABLED \
     RBENV_VERSION GEM_PATH ASDF_*_VERSION MISE_*_VERSION";
 
-/// Where package managers fetch from. They pass unless they hold a password.
-const REGISTRIES: &str = "npm_config_registry NPM_CONFIG_REGISTRY YARN_NPM_REGISTRY_SERVER COREPACK_NPM_REGISTRY \
-    PIP_INDEX_URL PIP_EXTRA_INDEX_URL UV_INDEX_URL UV_DEFAULT_INDEX GOPROXY GOPRIVATE GONOSUMDB";
-
 /// What a sandbox keeps of the host's variables. `more` holds names, which may have wildcards.
 pub fn environment(
     host: impl IntoIterator<Item = (OsString, OsString)>,
     more: &[String],
 ) -> BTreeMap<OsString, OsString> {
-    let passes = |(name, value): &(OsString, OsString)| {
+    let passes = |(name, _): &(OsString, OsString)| {
         let Some(name) = name.to_str() else { return false };
         let is_in = |list: &str| list.split(' ').any(|pattern| wildcard_matches(pattern, name));
         is_in(PASSED)
             || is_in(FOLDER_VARIABLES)
-            || (is_in(REGISTRIES) && !value.as_encoded_bytes().contains(&b'@'))
             || more.iter().any(|pattern| wildcard_matches(pattern, name))
     };
     let mut variables: BTreeMap<_, _> = host.into_iter().filter(passes).collect();
@@ -54,14 +49,10 @@ mod tests {
             ("CARGO_REGISTRY_TOKEN", "x"),
             ("SSH_AUTH_SOCK", "/x"),
             ("PIP_INDEX_URL", "https://me:x@packages.example"),
-            ("GOPROXY", "https://packages.example"),
             ("APP_MODE", "dev"),
         ];
         let inside =
             environment(host.map(|(name, value)| (name.into(), value.into())), &["APP_*".into()]);
-        assert_eq!(
-            Vec::from_iter(inside.keys()),
-            ["APP_MODE", "GOPROXY", "LC_ALL", "UV_LINK_MODE"]
-        );
+        assert_eq!(Vec::from_iter(inside.keys()), ["APP_MODE", "LC_ALL", "UV_LINK_MODE"]);
     }
 }

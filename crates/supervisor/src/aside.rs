@@ -30,12 +30,14 @@ impl Session {
         let argv: Vec<_> = ["sh", "-c", line].map(Into::into).into();
         let mut plan = self.base_plan(argv.clone())?;
         plan.mounts.extend(tree);
+        let network = self.plan_network_aside(&mut plan, scratch.path())?;
         let spec = Spec {
             scratch: scratch.path().into(),
             scratch_below: Some(self.dir.join(SCRATCH)),
             ..self.spec(plan)
         };
         let sandbox = self.start_sandbox(namespaces, spec)?;
+        network.serve(self, &sandbox)?;
 
         let (input, mut output) =
             (File::open("/dev/null")?, File::create_new(scratch.path().join("output"))?);

@@ -46,13 +46,14 @@ impl Session {
         self.plan_launch(&mut plan)?;
         let argv = std::mem::take(&mut plan.argv);
         let sandbox = self.start_sandbox(namespaces, self.spec(plan))?;
-        self.confinement.0.get_or_init(|| sandbox);
+        self.serve_network(self.confinement.0.get_or_init(|| sandbox))?;
         Ok(argv)
     }
 
     /// Each feature's part of the plan, in the order that they depend on each other.
     fn plan_launch(&self, plan: &mut Plan) -> Result<(), Error> {
         self.plan_agent(plan)?;
+        self.plan_network(plan)?;
         Ok(())
     }
 

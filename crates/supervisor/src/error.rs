@@ -16,6 +16,10 @@ pub enum Error {
     #[error(transparent)]
     Policy(#[from] toprope_policy::Error),
     #[error(transparent)]
+    Certificate(#[from] toprope_proxy::CertificateError),
+    #[error(transparent)]
+    Price(#[from] toprope_proxy::prices::PriceError),
+    #[error(transparent)]
     Sandbox(#[from] toprope_sandbox::Error),
     #[error(transparent)]
     Workspace(#[from] toprope_workspace::Error),

@@ -205,6 +205,7 @@ impl Session {
 
     fn shut_down(&self) {
         self.end(Ending::Exited(FAILED));
+        self.stop_network();
         if let Some(terminal) = self.terminal.get() {
             terminal.finish();
         }

@@ -31,7 +31,7 @@ const VARIABLES: [&str; 8] = [
 
 #[derive(Debug, Default)]
 pub struct PackageSettings {
-    /// Each file's path, which is the same inside, and its text.
+    /// Each file's path inside, and its text.
     pub files: Vec<(PathBuf, String)>,
     pub variables: Vec<(String, String)>,
     pub logins: Vec<Credential>,
@@ -61,11 +61,17 @@ impl PackageSettings {
                 scrubber.found.variables.push((name.clone(), value));
             }
         }
+        let config =
+            host.iter().find(|(name, value)| name == "XDG_CONFIG_HOME" && !value.is_empty());
         let others = [home.join(".config/mise/config.toml"), "/etc/npmrc".into()];
         for path in registries::files(home).map(|(path, _)| path).into_iter().chain(others) {
             if let Ok(text) = read_text(&path) {
                 let text = scrubber.file(&path, &text);
-                scrubber.found.files.push((path, text));
+                // XDG_CONFIG_HOME is not set inside.
+                let moved = config.and_then(|(_, folder)| path.strip_prefix(folder).ok());
+                let inside =
+                    moved.map_or_else(|| path.clone(), |rest| home.join(".config").join(rest));
+                scrubber.found.files.push((inside, text));
             }
         }
         scrubber.found

@@ -9,8 +9,8 @@ use toprope_core::egress::Egress;
 use toprope_core::pattern::wildcard_matches;
 use toprope_core::{ActionKind, Attempt, Decision, Effect, Event, Layer, Referee, Refusal};
 use toprope_proxy::{
-    Authority, Budget, CompanyProxy, Config, Credential, GithubWrite, Inside, ModelCall, Proxy,
-    Repository, Reservation, Rules, Trust, Usage,
+    Authority, Budget, CompanyProxy, Config, Credential, Inside, ModelCall, Proxy, Repository,
+    Reservation, Rules, Trust, Usage,
 };
 use toprope_testkit::{Internet, Outcome, Rig, Run, Running, assert_loopback_only};
 
@@ -139,15 +139,6 @@ impl Rules for Supervisor {
 
     fn repositories(&self) -> Vec<Repository> {
         Vec::new()
-    }
-
-    fn settle_github_write(
-        &self,
-        _: &GithubWrite,
-        attempt: &Attempt,
-        decision: &Decision,
-    ) -> Result<(), Refusal> {
-        self.settle(attempt, decision)
     }
 }
 

@@ -134,6 +134,7 @@ impl Session {
 
     /// Opens the path or the port that a granted action needs.
     fn open_for(&self, granted: &Action) -> Result<(), Error> {
-        self.open_path(granted)
+        self.open_path(granted)?;
+        self.open_service(granted)
     }
 }

@@ -26,6 +26,7 @@ struct Row {
     state: SessionState,
     profile: Profile,
     cost_usd: Option<f64>,
+    tokens: u64,
     #[serde(skip)]
     cost: String,
     here: bool,
@@ -45,6 +46,7 @@ pub fn run(Args { all, listing }: Args) -> anyhow::Result<ExitCode> {
         name: record.name,
         profile: record.profile,
         cost_usd: cost.usd(),
+        tokens: cost.tokens,
         cost: cost.to_string(),
         here: record.here,
         exit_code: record.exit_code,
