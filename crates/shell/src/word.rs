@@ -85,7 +85,9 @@ impl Word {
 
     /// Whether it could turn out to be an option, or to bring some along.
     pub(crate) fn may_be_option(&self) -> bool {
-        self.origin > Origin::Names && self.text.trim_start_matches('-').starts_with(UNKNOWN)
+        let start = self.text.split(UNKNOWN).next().unwrap_or_default();
+        self.origin > Origin::Names
+            && (start.is_empty() || (start.starts_with('-') && !start.contains('=')))
     }
 
     pub(crate) fn fits(&self, pattern: &str) -> Match {

@@ -10,6 +10,8 @@ use super::judge::{Fit, Judge, doubtful, stricter};
 use super::profiles::Topic;
 use crate::Rule;
 
+const BUILD_TOOLS: [&str; 5] = ["make", "gmake", "cmake", "ninja", "meson"];
+
 /// A command, and how it came to be judged.
 #[derive(Clone, Copy)]
 struct Sighting<'a> {
@@ -181,9 +183,13 @@ impl Judge<'_> {
     fn is_throwaway(&self, command: &Command) -> bool {
         let (project, tree) = (self.policy.project(), self.context.tree);
         let is_git = command.program.as_deref() == Some("git");
-        let stays_here = command.effects.iter().all(|effect| {
-            matches!(effect.impact, Impact::Read | Impact::Local | Impact::Destroy) || is_git
-        });
+        // A build script runs `make install` with a prefix inside its own output.
+        let builds =
+            command.program.as_deref().is_some_and(|program| BUILD_TOOLS.contains(&program));
+        let stays_here = builds
+            || command.effects.iter().all(|effect| {
+                matches!(effect.impact, Impact::Read | Impact::Local | Impact::Destroy) || is_git
+            });
         let throwaway = |path: &Path| {
             let path = tree.resolve(path);
             self.is_scratch(&path) || (!is_git && tree.is_ignored(project, &path))

@@ -18,8 +18,11 @@ pub const MAX_BYTES: usize = 128 * 1024;
 pub const MAX_NESTING: usize = 48;
 pub const TOO_DEEP: Fault = Fault::Limit { limit: MAX_NESTING, of: "levels of nesting" };
 
-/// The depth at which `rable` gives up. It counts two for each level of nesting.
-const PARSER_DEPTH: usize = 1000;
+const MAX_SUBSTITUTIONS: usize = 2000;
+const MAX_SUBSTITUTION_NESTING: usize = 10;
+/// Text within this size and with this few openers needs little stack.
+const SHORT_BYTES: usize = 1024;
+const SHALLOW_OPENERS: usize = 32;
 
 /// Parsed text.
 #[derive(Debug)]
@@ -35,9 +38,7 @@ impl Script {
         if text.len() > MAX_BYTES {
             return Err(Fault::Limit { limit: MAX_BYTES, of: "bytes" });
         }
-        if nests_too_deeply(text) {
-            return Err(TOO_DEEP);
-        }
+        check_substitutions(text)?;
         let nodes = rable::parse(text, true).map_err(|error| {
             if is_too_deep(&error) {
                 return TOO_DEEP;
@@ -61,16 +62,53 @@ impl Script {
     }
 }
 
-/// The parser's time grows with the cube of the nesting of substitutions, but it fails at once at its
-/// own limit. So text with many of them is first tried inside groups that use up most of that limit.
-fn nests_too_deeply(text: &str) -> bool {
-    let openers: usize =
-        ["$(", "<(", ">(", "(("].iter().map(|opener| text.matches(opener).count()).sum();
-    if openers <= MAX_NESTING {
-        return false;
+/// Where the commands of each substitution would start, were none of them quoted, and what closes them.
+fn substitutions(text: &str) -> impl DoubleEndedIterator<Item = (usize, char)> {
+    text.as_bytes().windows(3).enumerate().filter_map(|(at, start)| match start {
+        [b'$' | b'<' | b'>', b'(', _] => Some((at + 2, ')')),
+        [b'$', b'{', b' ' | b'\t' | b'\n' | b'|'] => Some((at + 3, '}')),
+        _ => None,
+    })
+}
+
+/// The parser's time grows steeply with the nesting of substitutions, and it has no limit on that.
+/// So they are measured from the last to the first: each is parsed only once all within it are known to be shallow.
+fn check_substitutions(text: &str) -> Result<(), Fault> {
+    match substitutions(text).count() {
+        0..=MAX_SUBSTITUTION_NESTING => return Ok(()),
+        count if count > MAX_SUBSTITUTIONS => {
+            return Err(Fault::Limit { limit: MAX_SUBSTITUTIONS, of: "substitutions" });
+        }
+        _ => {}
     }
-    let padded = "{ ".repeat(PARSER_DEPTH / 2 - MAX_NESTING) + text;
-    rable::parse(&padded, true).is_err_and(|error| is_too_deep(&error))
+    let mut outermost: Vec<(usize, usize)> = Vec::new();
+    for (start, close) in substitutions(text).rev() {
+        // One that is not closed takes in all that follows, up to the end of the line on which it fails.
+        let stop = start + stop_of(&text[start..], close);
+        let end = if text[stop..].starts_with(close) {
+            stop
+        } else {
+            text[stop..].find('\n').map_or(text.len(), |more| stop + more)
+        };
+        let mut depth = 1;
+        while let Some((_, inner_depth)) = outermost.pop_if(|(inner_start, _)| *inner_start <= end)
+        {
+            depth = depth.max(inner_depth + 1);
+        }
+        if depth > MAX_SUBSTITUTION_NESTING {
+            return Err(Fault::Limit {
+                limit: MAX_SUBSTITUTION_NESTING,
+                of: "substitutions within each other",
+            });
+        }
+        outermost.push((start, depth));
+    }
+    Ok(())
+}
+
+/// Whether the parser, which recurses as deep as the text nests, may need more than a thread's usual stack.
+pub fn needs_large_stack(text: &str) -> bool {
+    text.len() > SHORT_BYTES || text.matches(['(', '{', '!']).count() > SHALLOW_OPENERS
 }
 
 fn is_too_deep(error: &rable::RableError) -> bool {
@@ -79,10 +117,17 @@ fn is_too_deep(error: &rable::RableError) -> bool {
 
 /// The length of the commands that `text` starts with, up to the `)` or `}` that closes them.
 fn substitution_length(text: &str, close: char) -> Option<usize> {
-    let first = text.find(['(', ')', '{', '}', '\'', '"', '`', '\\', '#', '<'])?;
+    Some(stop_of(text, close)).filter(|&stop| text[stop..].starts_with(close))
+}
+
+/// How far `text` reads as commands.
+fn stop_of(text: &str, close: char) -> usize {
+    let first =
+        text.find(['(', ')', '{', '}', '\'', '"', '`', '\\', '#', '<']).unwrap_or(text.len());
     if text[first..].starts_with(close) && !text[..first].contains("case") {
-        return Some(first);
+        return first;
     }
-    let stop = rable::parse(text, true).err()?.pos();
-    text.char_indices().nth(stop).filter(|&(_, found)| found == close).map(|(at, _)| at)
+    let error = rable::parse(text, true).err();
+    let stop = error.and_then(|error| text.char_indices().nth(error.pos()));
+    stop.map_or(text.len(), |(at, _)| at)
 }

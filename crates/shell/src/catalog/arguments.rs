@@ -52,6 +52,9 @@ impl Arguments {
                 parsed.add(program, &format!("--{key}"), at).value = Some(word.with_text(value));
             } else if at == 1 && text.starts_with('+') && last_subcommand.is_some() {
                 // A toolchain, as in `cargo +nightly`.
+            } else if text.starts_with('+') && program.has_style(Style::Leading) {
+                // A shell's option that is turned off.
+                at += usize::from(text.ends_with(['o', 'O']));
             } else if parsed.operands.is_empty()
                 && follows_switch
                 && word.known().is_some()
@@ -117,7 +120,7 @@ impl Arguments {
             let takes_next = value.is_none() && flag.takes_value();
             flag.value =
                 if takes_next { next.cloned() } else { value.map(|value| word.with_text(value)) };
-            return usize::from(takes_next);
+            return usize::from(takes_next) + usize::from(flag.roles.contains(&Role::Pairs));
         }
         let (letters, mut taken) = (word.text.trim_start_matches('-'), 0);
         for (index, letter) in letters.char_indices() {
@@ -126,7 +129,9 @@ impl Arguments {
             if flag.takes_value() && (rest.is_empty() || letters == word.text) {
                 taken += 1;
                 flag.value = words.get(at + taken).cloned();
-            } else if flag.takes_value() {
+            } else if flag.takes_value()
+                || (flag.roles.contains(&Role::Attached) && !rest.is_empty())
+            {
                 flag.value = Some(word.with_text(rest.strip_prefix('=').unwrap_or(rest)));
                 break;
             }

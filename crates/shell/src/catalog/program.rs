@@ -9,6 +9,10 @@ use crate::wildcard;
 pub enum Role {
     /// They take a value of no further interest.
     Values,
+    /// They take two values.
+    Pairs,
+    /// They take a value only in their own word, as in `-i.bak`.
+    Attached,
     /// Their value is a file that is read.
     Reads,
     Writes,
@@ -124,6 +128,6 @@ impl Program {
 
 impl Role {
     pub(super) fn takes_value(self) -> bool {
-        !matches!(self, Self::Same | Self::Swaps | Self::Deep)
+        !matches!(self, Self::Same | Self::Swaps | Self::Deep | Self::Attached)
     }
 }

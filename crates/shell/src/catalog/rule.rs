@@ -25,6 +25,7 @@ pub enum Verb {
     Again,
     Line,
     Lines,
+    Input,
     Away,
     Task,
     Shell,

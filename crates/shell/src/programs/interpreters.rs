@@ -2,7 +2,7 @@
 
 use super::{Call, Job, judge_script_name, tasks};
 use crate::catalog::{Role, find};
-use crate::walk::{Walker, mark_unknown_code};
+use crate::walk::Walker;
 use crate::word::Origin;
 use crate::{Access, Impact, Word, wildcard};
 
@@ -15,7 +15,8 @@ impl Walker<'_> {
         let module = arguments
             .options
             .iter()
-            .find(|flag| flag.name == "-m" && arguments.program.starts_with("py"));
+            .find(|flag| ["-m", "-c"].contains(&flag.name.as_str()))
+            .filter(|flag| flag.name == "-m" && arguments.program.starts_with("py"));
         if let Some((flag, module)) = module.and_then(|flag| Some((flag, flag.value.as_ref()?))) {
             let after =
                 flag.at + if job.command.words[flag.at].text.ends_with('m') { 2 } else { 1 };
@@ -43,11 +44,7 @@ impl Walker<'_> {
                     None if wildcard::matches_any(LAUNCHERS, &file.text)
                         && find(file.base_name()).is_some() =>
                     {
-                        // At the exec gate, a launcher in `bin` was judged when it was started by its own name.
-                        if self.follows_processes || !file.text.starts_with('/') {
-                            self.run_within(file.with_text(file.base_name()), after, job);
-                        }
-                        return;
+                        return self.run_within(file.with_text(file.base_name()), after, job);
                     }
                     None => {
                         if self.follows_processes {
@@ -59,8 +56,12 @@ impl Walker<'_> {
                 }
             }
         };
-        if code.origin == Origin::Download {
-            mark_unknown_code(&mut job.command, &code);
+        if code.origin == Origin::Download
+            || (code.text == "\0"
+                && code.origin > Origin::Names
+                && arguments.with_role(Role::Script).next().is_some())
+        {
+            self.unknown_code(&code);
         }
         self.inline_code(&code, job);
     }

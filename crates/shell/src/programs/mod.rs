@@ -68,7 +68,18 @@ impl Walker<'_> {
         {
             printed = self.script_with(&code, Some(&call.words[1..]), state, call.input);
         }
-        match command.program.as_deref().and_then(catalog::find) {
+        let is_built_here = first
+            .text
+            .rsplit('/')
+            .skip(1)
+            .take(3)
+            .any(|folder| wildcard::matches_any("target|build|dist|out", folder));
+        match command
+            .program
+            .as_deref()
+            .and_then(catalog::find)
+            .filter(|_| !is_built_here || first.text.contains("/bin/"))
+        {
             Some(program) => {
                 return self.run_catalogued(command, program, call.input, state, printed);
             }
@@ -104,6 +115,10 @@ impl Walker<'_> {
         command.catalogued = true;
         if !is_installed(&command.words[0]) {
             command.cause_usual(Impact::Local);
+            let file = command.words[0].clone();
+            if arguments.operands.is_empty() && arguments.options.is_empty() {
+                judge_script_name(&mut command, &file, &[]);
+            }
         }
         command.needs_host = program.needs_host && !self.elsewhere;
         if asks_for_help(&arguments)
@@ -176,7 +191,8 @@ impl Walker<'_> {
             }
             return command;
         }
-        if !is_installed(first) {
+        // The exec gate is given full paths for the most ordinary programs.
+        if !is_installed(first) && self.follows_processes {
             command.spelling.oddities.push(first.text.clone());
         }
         command.spelling.arguments = Arguments::parse(name, &call.words);

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{Call, Job, judge_script_name};
+use super::{Call, Job, judge_script_name, tasks};
 use crate::bash::is_name;
 use crate::catalog::{Role, Verb, find};
 use crate::walk::{State, Walker};
@@ -34,7 +34,8 @@ impl Walker<'_> {
         }
         match verb {
             Verb::Line => return job.printed = self.start_line(&Word::join(&words, " "), job),
-            Verb::Tool if !is_known(words.first()) => return,
+            // A name alone is most likely one of the project's own scripts.
+            Verb::Tool if words.len() == 1 || !is_known(words.first()) => return,
             Verb::Again => words.insert(0, job.command.words[0].clone()),
             Verb::Fetch | Verb::Start if !is_known(words.first()) => {
                 job.command.cause(Impact::Install, "downloads a package and runs it")
@@ -98,10 +99,9 @@ impl Walker<'_> {
                 job.command.paths.extend(self.path_use(file, Access::Read, false, &job.state));
                 let Some(code) = self.script_code(file, &job.state, job.input) else {
                     job.command.cause(Impact::Local, "runs a script");
-                    job.command
-                        .spelling
-                        .oddities
-                        .extend(job.arguments.has("-i|-l").then(|| "-l".into()));
+                    if self.follows_processes {
+                        tasks::judge_subcommands(&mut job.command, arguments);
+                    }
                     return judge_script_name(&mut job.command, file, arguments);
                 };
                 (code, Some(file), arguments)

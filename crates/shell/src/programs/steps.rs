@@ -78,6 +78,9 @@ impl Walker<'_> {
                 self.git(job);
             }
             Verb::Lines => chosen.iter().for_each(|line| _ = self.start_line(line, job)),
+            Verb::Input if job.input.text != "\0" && job.rest.len() <= 1 => {
+                _ = self.start_line(job.input, job)
+            }
             Verb::Task => tasks::judge_tasks(&mut job.command, chosen),
             Verb::Shell => self.shell(job),
             Verb::Interpret => self.interpret(job),
@@ -94,7 +97,7 @@ impl Walker<'_> {
             Verb::Download => self.download(job),
             Verb::Setup => job.printed = Word::default(),
             Verb::Print => self.print(job),
-            Verb::Filter | Verb::Tree | Verb::Here | Verb::Away => {}
+            Verb::Filter | Verb::Input | Verb::Tree | Verb::Here | Verb::Away => {}
         }
         if matches!(step.verb, Verb::Filter | Verb::Print) {
             printing::judge_disclosure(job, &self.pipeline);

@@ -1,8 +1,9 @@
 //! Scripts and tasks are not opened. Those named for deploying, releasing or migrating count as such.
 
+use crate::word::Origin;
 use crate::{Command, Impact, Word, wildcard};
 
-const RISKS: [(&str, Impact, &str); 5] = [
+const RISKS: [(&str, Impact, &str); 4] = [
     (
         "deploy|redeploy|undeploy|provision|deprovision|rollout|promote|teardown|destroy|failover|decommission",
         Impact::Infrastructure,
@@ -15,11 +16,10 @@ const RISKS: [(&str, Impact, &str); 5] = [
     ),
     ("publish|unpublish|release|upload|push|ship", Impact::Publish, "is named for publishing"),
     ("nuke|wipe|purge", Impact::Destroy, "is named for destroying data"),
-    ("rotate", Impact::Infrastructure, "is named for replacing credentials"),
 ];
 /// With one of these, a word that changes something is about a database or a live system.
-const SYSTEMS: &str = "db|database|schema|ecto|prisma|alembic|flyway|liquibase|tf|terraform|infra|k8s|kube|helm|cluster|prod|production|staging";
-const CHANGES: &str = "drop|reset|restore|truncate|load|setup|up|down|upgrade|downgrade|update|apply|sync|delete|flush|clean|clear|fresh|restart|recreate|prepare|import";
+const SYSTEMS: &str = "db|database|tables|users|keys|secrets|credentials|ecto|prisma|alembic|flyway|liquibase|tf|terraform|infra|k8s|kube|helm|cluster|prod|production|staging";
+const CHANGES: &str = "drop|reset|restore|truncate|load|setup|up|down|upgrade|downgrade|update|apply|sync|delete|flush|clean|clear|fresh|restart|recreate|prepare|import|rotate|cleanup";
 /// A name that starts with one of these only tests or builds what follows.
 const HARMLESS_STARTS: &str = "test|tests|check|lint|build|compile|assemble|bundle|package|validate|verify|generate|gen|make|create|new|list|show|print|plan|diff|pre|bench|debug|preview|format";
 const HARMLESS_ENDS: &str = "test|tests|spec|check|lint|status|dry|dryrun|plan|diff|list|show|info|history|version|validate|verify|notes|build|generate|gen|make|new|create|local|help|config|css|cache|logs";
@@ -43,6 +43,9 @@ pub(super) fn judge_tasks(command: &mut Command, names: &[Word]) {
 }
 
 pub(crate) fn judge_script_name(command: &mut Command, file: &Word, arguments: &[Word]) {
+    if file.base_name() == "\0" && file.origin > Origin::Names {
+        command.unknown = Some("the line does not give the script's name".into());
+    }
     let (name, ending) = file.base_name().rsplit_once('.').unwrap_or((file.base_name(), ""));
     let mut folders = file.text.rsplit('/').skip(1).take(3);
     if !wildcard::matches_any(SCRIPT_ENDINGS, ending)
@@ -55,7 +58,19 @@ pub(crate) fn judge_script_name(command: &mut Command, file: &Word, arguments: &
     let subcommand = arguments.first().filter(|word| {
         wildcard::matches_any("status|plan|diff|list|check|validate|help", &word.text)
     });
-    judge_name(command, &format!("{name}:{}", subcommand.map_or("", |word| &word.text)));
+    let folder = file
+        .text
+        .rsplit('/')
+        .nth(1)
+        .filter(|folder| wildcard::matches_any("deploy|migrate|migrations|seeds", folder));
+    judge_name(
+        command,
+        &format!(
+            "{}:{name}:{}",
+            folder.unwrap_or_default(),
+            subcommand.map_or("", |word| &word.text)
+        ),
+    );
 }
 
 /// The first two plain words after a program that the catalog lacks.
@@ -66,8 +81,23 @@ pub(super) fn judge_subcommands(command: &mut Command, arguments: &[Word]) {
     let words =
         arguments.iter().filter(|word| !word.text.starts_with('-')).take(2).take_while(is_plain);
     let is_test = command.words.first().is_some_and(|program| program.base_name().contains("test"));
-    if !is_rehearsal(arguments) && !is_test {
-        judge_name(command, &Word::join(words, ":").text);
+    if is_rehearsal(arguments) || is_test {
+        return;
+    }
+    judge_name(command, &Word::join(words.clone(), ":").text);
+    let is_own = command.catalogued
+        || command.words.first().is_some_and(|program| program.text.contains('/'));
+    for (verbs, impact) in [
+        ("delete|drop|terminate|delete-*|*:delete", Impact::Destroy),
+        ("install|self-update", Impact::Install),
+        ("login", Impact::Secret),
+    ] {
+        if !is_own && words.clone().any(|word| wildcard::matches_any(verbs, &word.text)) {
+            command.cause(
+                impact,
+                format!("is not in the catalog, and by its subcommand {}", impact.usual_reason()),
+            );
+        }
     }
 }
 
@@ -97,13 +127,12 @@ fn judge_name(command: &mut Command, name: &str) {
             .any(|part| is(HARMLESS_ENDS, part) && !(parts[at] == "deploy" && part == "test"))
     };
     let about_system = parts.iter().any(|part| is(SYSTEMS, part));
-    for (at, part) in
+    for (_, part) in
         parts.iter().enumerate().take(16).filter(|&(at, _)| is_two_steps || !is_excused(at))
     {
         if let Some((_, impact, reason)) = RISKS.iter().find(|(names, ..)| is(names, part)) {
             command.cause(*impact, *reason);
-        } else if about_system && is(CHANGES, part) && !(at > 0 && parts[0] == "db" && part == "up")
-        {
+        } else if about_system && is(CHANGES, part) && !(parts[0] == "db" && is("up|down", part)) {
             command
                 .cause(Impact::Infrastructure, "is named for changing a database or a live system");
         }

@@ -3,7 +3,7 @@
 use std::rc::Rc;
 
 use super::Walker;
-use super::state::{ARGUMENTS, State, add_branches};
+use super::state::{ARGUMENTS, State, USUAL_SEPARATORS, add_branches};
 use crate::bash::is_name;
 use crate::programs::{Call, format};
 use crate::word::Origin;
@@ -250,7 +250,7 @@ fn read(arguments: &[Word], state: &State, input: &Word) -> Vec<State> {
     }
     let mut lines: Vec<&str> = input.text.lines().map(str::trim).collect();
     lines.dedup();
-    let splits_usually = names.len() == 1 || state.get("IFS").is_none();
+    let splits_usually = names.len() == 1 || state.scalar("IFS").text == USUAL_SEPARATORS;
     if !is_simple
         || !splits_usually
         || lines.is_empty()

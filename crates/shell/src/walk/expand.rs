@@ -2,12 +2,11 @@
 
 use rable::{Node, NodeKind};
 
+use super::state::USUAL_SEPARATORS;
 use super::{State, Walker};
 use crate::Word;
 use crate::bash::{Part, Quoting, expand_braces, is_name, scan};
 use crate::word::{Origin, UNKNOWN};
-
-const USUAL_SEPARATORS: &str = " \t\n";
 
 /// The arguments that one word has become so far.
 #[derive(Default)]

@@ -14,41 +14,44 @@ use std::sync::Arc;
 
 pub(crate) use state::{ARGUMENTS, State};
 
-use crate::bash::{MAX_NESTING, Script, TOO_DEEP};
+use crate::bash::{MAX_NESTING, Script, TOO_DEEP, needs_large_stack};
 use crate::programs::Call;
 use crate::word::{Origin, UNKNOWN};
 use crate::{Analysis, Command, Consequence, Context, Fault, Impact, PathUse, Word};
 
 /// Each command and word that is followed is a step, once for each branch and each turn of a loop.
-const MAX_STEPS: usize = 200_000;
+const MAX_STEPS: usize = 50_000;
 /// Text that is parsed or expanded costs a step for this many bytes.
 const BYTES_A_STEP: usize = 64;
-/// A line with no more openers than this needs little stack, whatever it nests.
-const SHALLOW_OPENERS: usize = 32;
-const SHORT_BYTES: usize = 1024;
+/// A longer pipeline does not tell two commands apart.
+const SHORT_PIPELINE: usize = 1024;
+const SHALLOW_NESTING: usize = 16;
 const LARGE_STACK: usize = 256 << 20;
 
 /// What a bash line would do.
 pub fn analyze_line(line: &str, context: &Context) -> Analysis {
-    let analyze = || {
+    let analyze = |has_large_stack| {
         let mut walker = Walker::new(context, true);
+        walker.has_large_stack = has_large_stack;
         if line.contains(UNKNOWN) {
             walker.fail(Fault::Syntax("it holds a NUL character".into()));
         } else {
             walker.code(&line.into(), State::start(context), &Word::anything());
         }
-        walker.analysis
+        (!walker.lacks_stack).then_some(walker.analysis)
     };
-    if line.len() <= SHORT_BYTES && line.matches(['(', '{', '!']).count() <= SHALLOW_OPENERS {
-        return analyze();
-    }
-    // The parser recurses as deep as the text nests. Untouched stack costs no memory.
-    std::thread::scope(|scope| {
-        let thread =
-            std::thread::Builder::new().stack_size(LARGE_STACK).spawn_scoped(scope, analyze);
-        let analysis = thread.ok().and_then(|thread| thread.join().ok());
-        analysis.unwrap_or(Analysis { commands: Vec::new(), fault: Some(TOO_DEEP) })
-    })
+    // Untouched stack costs no memory, but a thread costs a hook too much time to start one for every line.
+    let on_large_stack = || {
+        std::thread::scope(|scope| {
+            let thread = std::thread::Builder::new()
+                .stack_size(LARGE_STACK)
+                .spawn_scoped(scope, || analyze(true));
+            thread.ok()?.join().ok()?
+        })
+    };
+    analyze(false)
+        .or_else(on_large_stack)
+        .unwrap_or(Analysis { commands: Vec::new(), fault: Some(TOO_DEEP) })
 }
 
 /// What one process would do, given these exact arguments. The programs that it starts in turn are
@@ -78,6 +81,9 @@ pub(crate) struct Walker<'a> {
     /// Whether `${name:-default}` now takes its default where the name's value is not known.
     takes_defaults: bool,
     met_default: bool,
+    has_large_stack: bool,
+    /// Whether the walk was given up, to be started again on a large stack.
+    lacks_stack: bool,
     depth: usize,
     steps: usize,
     seen: HashSet<Identity>,
@@ -95,6 +101,8 @@ impl<'a> Walker<'a> {
             pipeline: Arc::default(),
             takes_defaults: false,
             met_default: false,
+            has_large_stack: false,
+            lacks_stack: false,
             depth: 0,
             steps: 0,
             seen: HashSet::new(),
@@ -105,10 +113,9 @@ impl<'a> Walker<'a> {
     /// Follows bash source in a shell with this state, and returns the states that it can end in.
     pub fn code(&mut self, code: &Word, state: State, input: &Word) -> Vec<State> {
         if code.known().is_none() && code.origin > Origin::Names {
-            let mut command = Command { source: self.pipeline.to_string(), ..Command::default() };
-            mark_unknown_code(&mut command, code);
-            self.record(command);
+            self.unknown_code(code);
         }
+        self.require_stack(needs_large_stack(&code.text));
         if !self.spend(code.text.len())
             || code.text.trim().trim_matches(UNKNOWN).is_empty() && code.origin > Origin::Names
         {
@@ -123,6 +130,13 @@ impl<'a> Walker<'a> {
         }
     }
 
+    /// Records the commands of code that the text does not give.
+    pub fn unknown_code(&mut self, code: &Word) {
+        let mut command = Command { source: self.pipeline.to_string(), ..Command::default() };
+        mark_unknown_code(&mut command, code);
+        self.record(command);
+    }
+
     /// Follows bash source in a subshell, and returns what it prints.
     pub fn capture(&mut self, code: &Word, mut state: State, input: &Word) -> Word {
         state.output = Some(Word::default());
@@ -132,6 +146,7 @@ impl<'a> Walker<'a> {
 
     /// Goes one level deeper, unless a limit is reached.
     pub fn nested<T>(&mut self, follow: impl FnOnce(&mut Self) -> T) -> Option<T> {
+        self.require_stack(self.depth >= SHALLOW_NESTING);
         if self.depth >= MAX_NESTING {
             self.fail(TOO_DEEP);
             self.steps = MAX_STEPS;
@@ -143,6 +158,12 @@ impl<'a> Walker<'a> {
         let result = follow(self);
         self.depth -= 1;
         Some(result)
+    }
+
+    fn require_stack(&mut self, is_needed: bool) {
+        if is_needed && !self.has_large_stack && self.follows_processes {
+            (self.lacks_stack, self.steps) = (true, MAX_STEPS);
+        }
     }
 
     /// Counts work on this much text, and says whether to go on.
@@ -168,7 +189,7 @@ impl<'a> Walker<'a> {
                 command.effects.clone(),
                 command.spelling.oddities.clone(),
                 command.unknown.clone(),
-                if self.pipeline.len() <= SHORT_BYTES {
+                if self.pipeline.len() <= SHORT_PIPELINE {
                     self.pipeline.clone()
                 } else {
                     Arc::default()

@@ -13,6 +13,7 @@ use crate::{Context, Word};
 const MAX_BRANCHES: usize = 8;
 /// A longer value is taken as unknown, so that doubling one in a loop stays cheap.
 const MAX_VALUE: usize = crate::bash::MAX_BYTES;
+pub const USUAL_SEPARATORS: &str = " \t\n";
 /// The name under which the positional parameters are kept.
 pub const ARGUMENTS: &str = "@";
 
@@ -71,6 +72,7 @@ impl State {
         for (name, value) in usual {
             state.export(name, value.as_str().into());
         }
+        state.reset_separators();
         state
     }
 
@@ -119,7 +121,13 @@ impl State {
         let mut child =
             Self { pushed: Vec::new(), locals: Vec::new(), aliases: Rc::default(), ..self.clone() };
         Rc::make_mut(&mut child.variables).retain(|name, _| self.exported.contains(name));
+        child.reset_separators();
         child
+    }
+
+    /// A shell takes no `IFS` from its environment.
+    fn reset_separators(&mut self) {
+        self.set("IFS", vec![USUAL_SEPARATORS.into()]);
     }
 
     pub fn print(&mut self, text: &Word) {
