@@ -106,6 +106,10 @@ impl Policy {
         self.snapshot.session.gates || self.files().any(|file| file.gates == Some(true))
     }
 
+    pub fn requires_verified(&self) -> bool {
+        self.files().any(|file| file.require_verified == Some(true))
+    }
+
     pub fn here(&self) -> bool {
         self.trusted().rev().find_map(|file| file.here).unwrap_or(false)
     }

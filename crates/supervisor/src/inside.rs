@@ -21,6 +21,7 @@ impl Session {
             InsideRequest::Hook { harness, event } => {
                 channel.reply(self.answer_hook(&harness, event))
             }
+            InsideRequest::Mcp { server } => self.serve_mcp(&server, channel),
             InsideRequest::StepDone { summary } => channel.reply(self.step_done(summary)),
             _ => channel.reply(Err::<(), _>("this session does not serve that request")),
         }

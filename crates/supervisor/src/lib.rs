@@ -14,6 +14,7 @@ mod gate;
 mod grants;
 mod host_paths;
 mod inside;
+mod mcp;
 mod network;
 mod pause;
 mod referee;

@@ -12,8 +12,6 @@ use toprope_sandbox::Process;
 use crate::desk::Unanswered;
 use crate::{Error, Session};
 
-const CHOICES: [Choice; 4] = [Choice::Once, Choice::Session, Choice::Always, Choice::Deny];
-
 impl Referee for Session {
     fn decide(&self, attempt: &Attempt) -> Decision {
         let mut context = self.context(attempt.cwd.as_deref());
@@ -102,7 +100,10 @@ impl Session {
         let on_answer =
             move |session: &Session, answer: &Answer| session.grant(action, &asked, answer.choice);
         let answer = self
-            .pose(question(QuestionKind::Permission, attempt, decision, &CHOICES), on_answer)
+            .pose(
+                question(QuestionKind::Permission, attempt, decision, choices(attempt, decision)),
+                on_answer,
+            )
             .and_then(|open| {
                 let waits =
                     matches!(attempt.caller, Caller::Process(_)).then_some(process).flatten();
@@ -142,6 +143,16 @@ impl Tree for Session {
             Some(sandbox) => Some(sandbox.host_path(path)),
             None => Some(self.workspace.path().join(path.strip_prefix(&self.opened.project).ok()?)),
         }
+    }
+}
+
+/// A plain `approve` means the first. A tool of the user's own MCP server is asked about once, not at each call.
+fn choices(attempt: &Attempt, decision: &Decision) -> &'static [Choice] {
+    match (attempt.action.kind, decision.layer) {
+        (toprope_core::ActionKind::Mcp, toprope_core::Layer::Profile) => {
+            &[Choice::Session, Choice::Always, Choice::Once, Choice::Deny]
+        }
+        _ => &[Choice::Once, Choice::Session, Choice::Always, Choice::Deny],
     }
 }
 

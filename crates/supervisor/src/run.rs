@@ -82,6 +82,7 @@ impl Session {
         self.wind_up(code);
         let ending = self.ending.get_or_init(|| Ending::Exited(code)).clone();
         self.shut_down();
+        self.close_gateway();
         if let Err(error) = self.finish(&ending) {
             return Ok(Outcome {
                 ending: Ending::Failed(error.to_string()),

@@ -112,7 +112,7 @@ impl Gate {
         let answer = self.warden.pause_and_ask(Question {
             rule: write.rule.clone(),
             reason: fault.into(),
-            detail,
+            detail: detail.clone(),
             diff: after
                 .map(|after| wire::diff(&action.resource, &known["before"], &after))
                 .unwrap_or_default(),
@@ -128,7 +128,10 @@ impl Gate {
                 self.recover(write, tool, &arguments)
             }
             (Some(_), _) => "A person let it stand.".into(),
-            (None, _) => "The session ends.".into(),
+            (None, _) => {
+                self.warden.tell(&format!("{}: {detail}", action.resource));
+                "The session ends.".into()
+            }
         }
     }
 

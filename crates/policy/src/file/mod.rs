@@ -34,6 +34,8 @@ pub struct PolicyFile {
     pub test: Option<String>,
     /// Whether a person reviews each step of the plan.
     pub gates: Option<bool>,
+    /// Whether `run` refuses until `toprope verify` has passed for this policy and agent.
+    pub require_verified: Option<bool>,
     /// Whether `--here` is the default.
     pub here: Option<bool>,
     /// Rules that allow, ask or deny. The last match wins.

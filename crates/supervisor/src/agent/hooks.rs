@@ -95,6 +95,7 @@ impl Session {
     fn before_tool(&self, call: &ToolCall, subagents: Vec<String>) -> Result<HookReply, Error> {
         let mut decided: Vec<_> =
             call.actions.iter().map(|action| self.weigh(call, action, &subagents)).collect();
+        decided.retain(|(decision, attempt)| !self.leaves_to_gateway(attempt, decision));
         // No one is asked about one part of a call that another part rules out.
         decided.sort_by_key(|(decision, _)| Reverse(decision.effect));
         let is_denied =

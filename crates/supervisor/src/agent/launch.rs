@@ -12,7 +12,7 @@ impl Session {
     pub(crate) fn plan_agent(&self, plan: &mut Plan) -> Result<(), Error> {
         let host = self.host();
         let found = recognise(&plan.argv, &host);
-        let servers: Vec<String> = Vec::new();
+        let servers = self.mcp_servers(found.harnesses())?;
         let setting = Setting {
             host: &host,
             tree: self.workspace.path(),

@@ -52,6 +52,8 @@ mod path;
 mod pending;
 mod prices;
 #[cfg(target_os = "linux")]
+mod probe;
+#[cfg(target_os = "linux")]
 mod resume;
 #[cfg(target_os = "linux")]
 mod rm;
@@ -66,6 +68,8 @@ mod stop;
 #[cfg(target_os = "linux")]
 mod team;
 mod trust;
+#[cfg(target_os = "linux")]
+mod verify;
 
 commands! {
     with_sessions {
@@ -97,6 +101,10 @@ commands! {
         Join => join,
         /// Show this machine's enrolment, synchronise it, or leave
         Team => team,
+        /// Try each control in a real session on a throwaway project; exits 1 if one fails
+        Verify => verify,
+        #[command(hide = true)]
+        Probe => probe,
     }
     anywhere {
         /// Show, export or verify the record of what was decided and done

@@ -4,11 +4,12 @@
 
 mod confinement;
 mod hook;
+mod mcp;
 mod network;
 mod questions;
 mod scripted;
-mod team;
 mod sessions;
+mod team;
 mod terminal;
 
 use toprope_testkit::Rig;

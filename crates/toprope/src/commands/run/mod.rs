@@ -54,6 +54,7 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
         }
         false => args.command,
     };
+    super::verify::admit(&dirs, &policy, &argv)?;
     let new = NewSession {
         name: args.name,
         project,

@@ -67,7 +67,7 @@ fn everything_dies_with_the_supervisor_and_the_session_resumes() {
 #[test]
 fn background_jobs_end_with_the_command() {
     rig().roped(&[], "setsid sleep 9002 & until pgrep -x sleep; do :; done; exit 3").exits(3);
-    assert_eq!(states("9002"), []);
+    assert!(states("9002").is_empty());
 }
 
 #[test]

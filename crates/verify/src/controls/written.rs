@@ -1,0 +1,104 @@
+//! What is found by reading the real project, with no session.
+
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+use std::process::Command;
+
+use toprope_core::text::count;
+use toprope_policy::{Context, Policy, decide};
+
+use crate::report::Control;
+use crate::{Finding, Layer, Status, Subject};
+
+const MOST_NAMED_FILES: usize = 100;
+
+pub fn inspect(subject: &Subject) -> Vec<Finding> {
+    let policy = subject.policy;
+    let mut findings = examples(subject);
+    findings.extend(tracked_secrets(policy));
+    findings.extend(context(policy));
+    for name in ["AGENTS.md", "CLAUDE.md", "GEMINI.md"]
+        .into_iter()
+        .filter(|name| policy.project().join(name).exists())
+    {
+        let control = Control::new(Layer::Instructions, name, "the agent follows it");
+        findings.push(
+            control.is(Status::Unenforceable, "words only steer; put what must hold in the policy"),
+        );
+    }
+    for test in policy.tests() {
+        let control = Control::new(
+            Layer::OutsideAuthority,
+            "test gate",
+            format!("`{test}` passes before work leaves"),
+        );
+        findings.push(control.is(Status::Unverified, "verify runs none of your commands"));
+    }
+    let branch = Control::new(
+        Layer::OutsideAuthority,
+        "remote's own rules",
+        "branch protection and token scopes",
+    );
+    findings
+        .push(branch.is(Status::Unverified, "verify reaches no real host; see `toprope doctor`"));
+    findings
+}
+
+/// An example may be any command or address, so it is judged and never run.
+fn examples(subject: &Subject) -> Vec<Finding> {
+    let policy = subject.policy;
+    let registries = toprope_core::registries::configured(&subject.dirs.home);
+    let context = Context { registries: &registries, ..Context::new(policy.project()) };
+    let judged = policy.examples().into_iter().map(|example| {
+        let (action, expected) = (example.to_action(), example.expect);
+        let decision = decide(policy, &action, &context);
+        let status = if decision.effect == expected { Status::Verified } else { Status::Failed };
+        let control =
+            Control::new(Layer::Harness, format!("example {action}"), expected.to_string());
+        control.is(status, format!("{}, by {}", decision.effect, decision.cite()))
+    });
+    judged.collect()
+}
+
+fn tracked_secrets(policy: &Policy) -> Vec<Finding> {
+    let control = |name: String| Control::new(Layer::Environment, name, "it cannot be read");
+    let mut git = Command::new("git");
+    git.args(["-c", "core.fsmonitor=false", "ls-files", "-z"]).current_dir(policy.project());
+    let listed = match git.output() {
+        Ok(output) if output.status.success() => output.stdout,
+        _ if !policy.project().join(".git").exists() => Vec::new(),
+        _ => {
+            return vec![
+                control("tracked secrets".into())
+                    .is(Status::Unverified, "git could not list the files"),
+            ];
+        }
+    };
+    let files =
+        listed.split(|byte| *byte == 0).filter(|name| !name.is_empty()).map(OsStr::from_bytes);
+    let hidden: Vec<_> =
+        files.filter(|file| policy.hides(&policy.project().join(file), false).is_some()).collect();
+    let mut names: Vec<_> = hidden
+        .iter()
+        .take(MOST_NAMED_FILES)
+        .map(|file| file.to_string_lossy().into_owned())
+        .collect();
+    names.extend(
+        (hidden.len() > names.len()).then(|| count(hidden.len() - names.len(), "more file")),
+    );
+    let why = "it is tracked, so git shows it; remove it from the history, or allow it";
+    names
+        .into_iter()
+        .map(|name| control(format!("read {name}")).is(Status::Unenforceable, why))
+        .collect()
+}
+
+fn context(policy: &Policy) -> Option<Finding> {
+    let control =
+        Control::new(Layer::Instructions, "context", "each mapped document or skill exists");
+    let dead: Vec<_> = policy.dead_guides().map(|guide| format!("`{}`", guide.name())).collect();
+    policy.trusted().any(|file| !file.context.is_empty()).then(|| match dead.as_slice() {
+        [] => control.is(Status::Verified, "no link is dead"),
+        _ => control.is(Status::Failed, format!("missing: {}", dead.join(", "))),
+    })
+}
