@@ -19,9 +19,13 @@ impl ExecGate for Session {
     fn judge(&self, exec: &Exec) -> Ruling {
         let (policy, context) = (self.policy(), self.context(Some(&exec.cwd)));
         let judged = names(exec).into_iter().map(|name| {
-            let argv: Vec<_> =
-                [name.to_owned()].into_iter().chain(exec.argv.iter().skip(1).cloned()).collect();
-            (decide_exec(&policy, &argv, &context), argv)
+            // The folder tells a test or a program of the project's own from a tool of the same name.
+            let program = exec.file.with_file_name(name).to_string_lossy().into_owned();
+            let mut argv: Vec<_> =
+                [program].into_iter().chain(exec.argv.iter().skip(1).cloned()).collect();
+            let decision = decide_exec(&policy, &argv, &context);
+            argv[0] = name.into();
+            (decision, argv)
         });
         match judged.rev().max_by_key(|(decision, _)| (decision.effect, decision.pauses)) {
             Some((decision, argv)) if decision.effect != Effect::Allow => {

@@ -74,12 +74,10 @@ impl Walker<'_> {
             .skip(1)
             .take(3)
             .any(|folder| wildcard::matches_any("target|build|dist|out", folder));
-        match command
-            .program
-            .as_deref()
-            .and_then(catalog::find)
-            .filter(|_| !is_built_here || first.text.contains("/bin/"))
-        {
+        match command.program.as_deref().and_then(catalog::find).filter(|_| {
+            !is_built_here
+                || ["/bin/", "node_modules/"].iter().any(|part| first.text.contains(part))
+        }) {
             Some(program) => {
                 return self.run_catalogued(command, program, call.input, state, printed);
             }

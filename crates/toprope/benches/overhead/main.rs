@@ -2,6 +2,7 @@
 
 #![allow(clippy::unwrap_used, clippy::expect_used, reason = "a panic is how a benchmark fails")]
 
+mod judge;
 mod start;
 mod timer;
 
@@ -9,7 +10,8 @@ use toprope_testkit::Rig;
 
 const TOPROPE: &str = env!("CARGO_BIN_EXE_toprope");
 
-const TOPICS: &[(&str, fn())] = &[("start", start::measure)];
+const TOPICS: &[(&str, fn())] =
+    &[("start", start::measure), ("hook", judge::hook), ("gate", judge::gate)];
 
 fn main() {
     let chosen: Vec<_> = std::env::args().skip(1).filter(|word| !word.starts_with('-')).collect();

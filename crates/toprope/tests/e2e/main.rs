@@ -3,6 +3,7 @@
 #![allow(clippy::unwrap_used, clippy::expect_used, reason = "a panic is how a test fails")]
 
 mod confinement;
+mod exec_gate;
 mod hook;
 mod mcp;
 mod network;
