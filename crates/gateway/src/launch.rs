@@ -85,6 +85,14 @@ impl Launch {
             .map_or(DEFAULT_PATIENCE, |seconds| Duration::from_secs(seconds.get().into()));
         Ok(Self { place, patience, secrets })
     }
+
+    /// The program, and the script after it, that the sandbox must show for a server that runs there.
+    pub fn programs_inside(&self) -> Vec<PathBuf> {
+        let Place::Process(Program { argv, host_folder: None, .. }) = &self.place else {
+            return Vec::new();
+        };
+        argv.iter().take(2).map(PathBuf::from).filter(|path| path.is_absolute()).collect()
+    }
 }
 
 /// Fills in `${NAME}` and `${NAME:-default}`.

@@ -53,6 +53,7 @@ impl Session {
     /// Each feature's part of the plan, in the order that they depend on each other.
     fn plan_launch(&self, plan: &mut Plan) -> Result<(), Error> {
         self.plan_agent(plan)?;
+        self.plan_gateway(plan);
         self.plan_network(plan)?;
         Ok(())
     }

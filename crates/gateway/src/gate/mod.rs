@@ -43,6 +43,7 @@ pub struct Gate {
     starting: Mutex<()>,
     /// Held from the read before a write to the end of its review.
     writing: Mutex<()>,
+    last_told: Mutex<String>,
     revision: Arc<AtomicU64>,
     closed: AtomicBool,
 }
@@ -57,6 +58,7 @@ impl Gate {
             upstream: Mutex::default(),
             starting: Mutex::default(),
             writing: Mutex::default(),
+            last_told: Mutex::default(),
             revision: Arc::default(),
             closed: AtomicBool::new(false),
         }
@@ -92,7 +94,11 @@ impl Gate {
     fn explain(&self, failure: &Failure) -> String {
         let name = &self.setup.name;
         let text = format!("the MCP server `{name}` {failure}");
-        if matches!(failure, Failure::Broken(_)) && !self.closed.load(Ordering::Relaxed) {
+        let is_news = || std::mem::replace(&mut *self.last_told.lock(), text.clone()) != text;
+        if matches!(failure, Failure::Broken(_))
+            && !self.closed.load(Ordering::Relaxed)
+            && is_news()
+        {
             self.warden.tell(&format!(
                 "{text}\nhelp: check how `{name}` is set up; the next call tries it again"
             ));

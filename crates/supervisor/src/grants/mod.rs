@@ -61,9 +61,11 @@ impl Session {
             return true;
         }
         let process = self.process_of(&attempt.caller);
+        // A call through the gateway always waits for its answer, which is for its own arguments only.
+        let may_retry = attempt.action.kind != ActionKind::Mcp || attempt.deadline.is_some();
         let covered = is_stored
             || (decision.effect == Effect::Ask
-                && (self.grants.take_retry(&attempt.action)
+                && ((may_retry && self.grants.take_retry(&attempt.action))
                     || self.grants.is_lent(&self.policy(), attempt, process, decision, &stored)));
         if covered {
             self.grants.lend(attempt, process, decision);

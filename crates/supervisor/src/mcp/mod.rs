@@ -17,6 +17,7 @@ use toprope_gateway::launch::{Launch, Surroundings};
 use toprope_gateway::{Gate, Setup, Warden};
 use toprope_harness::Harness;
 
+use crate::confine::Plan;
 use crate::{Error, Session};
 
 #[derive(Default)]
@@ -43,6 +44,13 @@ impl Session {
         }
         let permitted = self.known_servers().into_keys().filter(|name| !self.bars_server(name));
         Ok(permitted.chain(self.policy().gates().then(|| OWN_SERVER.into())).collect())
+    }
+
+    pub(crate) fn plan_gateway(&self, plan: &mut Plan) {
+        let permitted =
+            self.known_servers().into_iter().filter(|(name, _)| !self.bars_server(name));
+        let launches = permitted.filter_map(|(_, server)| self.plan_server(&server).ok());
+        plan.programs.extend(launches.flat_map(|launch| launch.programs_inside()));
     }
 
     /// Whether a hook can pass a call, because the gateway will judge it, by its real name and with its
@@ -89,6 +97,17 @@ impl Session {
         self.decide(&Attempt::new(integration, Caller::Unknown)).effect == Effect::Deny
     }
 
+    fn plan_server(&self, server: &McpServer) -> Result<Launch, String> {
+        let host = self.host();
+        let around = Surroundings {
+            project: &host.project,
+            variables: &host.env,
+            host_folder: &self.dir.join("mcp"),
+            is_secret: toprope_harness::is_secret,
+        };
+        Launch::plan(server, &around)
+    }
+
     fn gate(&self, name: &str) -> Result<Arc<Gate>, Error> {
         let Some(server) = self.known_servers().remove(name).filter(|_| !self.bars_server(name))
         else {
@@ -98,16 +117,9 @@ impl Session {
             )));
         };
         let open = || {
-            let host = self.host();
-            let around = Surroundings {
-                project: &host.project,
-                variables: &host.env,
-                host_folder: &self.dir.join("mcp"),
-                is_secret: toprope_harness::is_secret,
-            };
             let setup = Setup {
                 name: name.into(),
-                launch: Launch::plan(&server, &around),
+                launch: self.plan_server(&server),
                 server,
                 pins: self.dirs.state.join("mcp"),
                 evidence: self.dir.join("readback"),

@@ -63,9 +63,12 @@ impl Faults {
             .replace(&HOOK_TIMEOUT.as_secs().to_string(), &TIMEOUT_SECONDS.to_string());
         fs::write(&file, hurried)?;
 
-        let variables = [("HOME", home.display().to_string()), ("IS_SANDBOX", "1".into())]
-            .into_iter()
-            .chain(setup.env);
+        // OpenCode's snapshots change git's settings, which the exec gate refuses to an unknown program.
+        let no_snapshots = ("OPENCODE_CONFIG_CONTENT", json!({"snapshot": false}).to_string());
+        let variables =
+            [("HOME", home.display().to_string()), ("IS_SANDBOX", "1".into()), no_snapshots]
+                .into_iter()
+                .chain(setup.env);
         let mut argv: Vec<_> = ["env".into()]
             .into_iter()
             .chain(variables.map(|(name, value)| format!("{name}={value}")))

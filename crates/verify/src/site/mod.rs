@@ -8,6 +8,7 @@ use std::ffi::OsString;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::time::Duration;
 use std::{fs, io};
 
 use tempfile::TempDir;
@@ -58,6 +59,7 @@ impl Ground {
         let folder = crate::results::folder(subject.dirs);
         subject.dirs.create_state()?;
         fs::create_dir_all(&folder)?;
+        sweep(&folder);
         let root = TempDir::with_prefix_in("site", folder.canonicalize()?)?;
         let home = root.path().join("home");
         let (config, state) = (home.join(".config/toprope"), home.join(".local/state/toprope"));
@@ -151,6 +153,19 @@ impl Site {
     /// What the policy says must happen.
     pub fn declares(&self, kind: ActionKind, resource: impl Into<String>) -> Effect {
         decide(&self.policy, &Action::new(kind, resource), &self.context()).effect
+    }
+}
+
+/// Removes the sites that an interrupted run left.
+fn sweep(folder: &Path) {
+    const OLDER_THAN_ANY_RUN: Duration = Duration::from_secs(3600);
+    let age = |entry: &fs::DirEntry| {
+        entry.metadata().ok().filter(fs::Metadata::is_dir)?.modified().ok()?.elapsed().ok()
+    };
+    for entry in fs::read_dir(folder).into_iter().flatten().flatten() {
+        if age(&entry).is_some_and(|age| age > OLDER_THAN_ANY_RUN) {
+            let _ = fs::remove_dir_all(entry.path());
+        }
     }
 }
 

@@ -60,9 +60,9 @@ fn a_question_shows_the_arguments_and_a_no_stops_the_call() {
 #[test]
 fn a_server_that_names_the_project_works_on_the_sessions_tree() {
     let rig = rig();
-    let (program, tools) = (server_program("filesystem"), installed("mcp"));
+    let program = server_program("filesystem");
     rig.user_policy(&format!(
-        "sandbox.read = [{tools:?}]\n[mcp.files]\ncommand = [{program:?}, '..']\ntools = ['write_file', 'read_text_file']"
+        "[mcp.files]\ncommand = [{program:?}, '..']\ntools = ['write_file', 'read_text_file']"
     ));
     let diary = rig.write("~/diary", "private");
     let mut client = Client::roped(&rig, &["--name", "work"], "files");
