@@ -42,6 +42,14 @@ pub(crate) fn is_known_name(name: &OsStr) -> bool {
     KNOWN_NAMES.iter().any(|known| name == *known)
 }
 
+/// Whether the file system of `folder` can take an overlay's changes.
+pub(crate) fn can_overlay(folder: &Path) -> bool {
+    /// Overlayfs itself, NFS, FUSE, 9p, CIFS, SMB2 and eCryptfs.
+    const UNFIT: [u32; 7] =
+        [0x794c_7630, 0x6969, 0x6573_5546, 0x0102_1997, 0xff53_4d42, 0xfe53_4d42, 0xf15f];
+    rustix::fs::statfs(folder).is_ok_and(|found| !UNFIT.contains(&(found.f_type as u32)))
+}
+
 pub(crate) fn is_small(folder: &Folder) -> bool {
     let (mut entries, mut bytes) = (0, 0);
     let walked = walk(folder, &mut |_, stat| {

@@ -15,7 +15,7 @@ use crate::scan::{Node, Rules, Scan};
 use crate::scope::Bounds;
 use crate::state;
 use crate::store::{Id, Store};
-use crate::workspace::{Hidden, Options};
+use crate::workspace::{Hidden, Options, Workspace};
 
 /// The folder that new sessions of a project share. It changes every 30 days, so that what only old
 /// sessions need goes when they do.
@@ -57,6 +57,20 @@ impl Checkout<'_> {
         {
             state::save(&cache, &tree)?;
         }
+        Ok(tree)
+    }
+}
+
+impl Workspace {
+    /// The user's checkout as it is now.
+    pub(crate) fn scan_checkout(&self) -> Result<Node> {
+        let (root, options, policy_hash) =
+            (&self.record.project, &self.options, &self.record.policy_hash);
+        let (shared, config) = (&self.state().shared, self.config()?);
+        let tree =
+            Checkout { root, shared, config, options, policy_hash, bounds: &self.bounds.read() }
+                .record(&|_| ())?;
+        self.store.reopen();
         Ok(tree)
     }
 }

@@ -9,13 +9,14 @@ use crate::bulk::{self, Contents};
 use crate::checkout::{Checkout, shared_folder};
 use crate::config::GitConfig;
 use crate::error::{Context, Error, Result};
+use crate::exchange::{self, Agreed};
 use crate::fill::fill;
 use crate::folder::Folder;
 use crate::git_dir::{NewGitDir, copy_operation, hooks_in_tree, pointer};
 use crate::index::{self, Index};
 use crate::repository::{GitDir, Head, Repository};
 use crate::scan::{Node, Tracking};
-use crate::state::{AnyPath, Layout, Overlay, Pair, State, plain};
+use crate::state::{AnyPath, Base, Layout, Met, Overlay, Pair, State, plain};
 use crate::timeline::CheckpointKind;
 use crate::tree::Kind;
 use crate::workspace::{Options, Workspace, bounds};
@@ -49,7 +50,7 @@ impl Workspace {
             Tracking::new(Repository { place: PathBuf::new(), git }, &config.excludes_file());
         let mut state = State {
             pairs: Vec::new(),
-            base: checkout.entry.id,
+            base: Base::default(),
             accepted: checkout.entry.id,
             start: checkout.entry.id,
             excludes: root.exclude_rules(),
@@ -60,7 +61,7 @@ impl Workspace {
                 .collect(),
             overlays: Vec::new(),
             kept: Vec::new(),
-            conflicts: Vec::new(),
+
             obeyed: obeyed(&config, project),
             pushed: None,
             unchecked: false,
@@ -71,15 +72,24 @@ impl Workspace {
             false => Some(copy_checkout(project, &checkout, &layout, &mut state, options)?),
         };
         let nested = checkout.paths(&|node| node.repository.is_some() && !node.entry.ignored);
+        let mut agreements = Vec::new();
         for place in [PathBuf::new()].into_iter().chain(nested) {
             let Some(user) = GitDir::of(&project.join(&place)) else { continue };
             let maker = PairMaker { dirs, record, layout: &layout, state: &state };
-            let pair = maker.make(place, user, &config)?;
+            let (pair, agreed) = maker.make(place, user, &config)?;
             maker.carry_index(&pair, &checkout, copy.as_ref())?;
+            state.base.repositories.push(Met {
+                onto: agreed.head.clone(),
+                commit: agreed.head.commit.clone(),
+                index: None,
+            });
+            agreements.push(agreed.with_stamps_of(&pair));
             state.pairs.push(pair);
         }
         let mut tree = copy.unwrap_or(checkout);
-        if !record.here {
+        if record.here {
+            exchange::save(&layout, &agreements)?;
+        } else {
             // The copy's ignore rules and index are the checkout's, so its paths need not be judged again.
             let seed = crate::checkout::fingerprint(policy_hash, &bounds);
             for pair in &state.pairs {
@@ -90,7 +100,8 @@ impl Workspace {
                 }
             }
         }
-        (state.base, state.accepted) = (tree.entry.id, tree.entry.id);
+        (state.base.files, state.base.checkout, state.accepted) =
+            (tree.entry.id, tree.entry.id, tree.entry.id);
         let workspace = Self::assemble(dirs, record, options, state, Some((tree, config)))?;
         workspace.record_checkpoint(CheckpointKind::Start, "the start", true)?;
         workspace.save_state()?;
@@ -130,7 +141,7 @@ fn copy_checkout(
     for path in checkout.paths(&|node| node.entry.kind == Kind::Bulk && node.name != "__pycache__")
     {
         let contents = Contents::list(&source, &path, options).to("read", project.join(&path))?;
-        if contents.is_small() {
+        if contents.is_small() || !bulk::can_overlay(&layout.0) {
             target
                 .folder(&path)
                 .and_then(|folder| contents.copy_to(&folder, false))
@@ -171,7 +182,13 @@ pub(crate) struct PairMaker<'a> {
 }
 
 impl PairMaker<'_> {
-    fn make(&self, place: PathBuf, user: GitDir, root_config: &GitConfig) -> Result<Pair> {
+    fn make(
+        &self,
+        place: PathBuf,
+        user: GitDir,
+        root_config: &GitConfig,
+    ) -> Result<(Pair, Agreed)> {
+        let stamps = exchange::stamps(&user);
         let (onto, mut refs) = (user.head()?, user.refs()?);
         // After the refs are read, so that all which they name is there.
         pool::pin(&self.state.shared.join("pool"), &user)?;
@@ -192,15 +209,11 @@ impl PairMaker<'_> {
         if self.record.here {
             copy_operation(&user, &agent)?;
         }
-        if user.common.join("lfs/objects").exists() {
-            pool::mirror_lfs(&user.open_common()?, &agent.open()?, pool::Sharing::Copy)
-                .to("copy LFS objects from", &user.common)?;
-        }
-        Ok(Pair { place, user, agent, base: onto.commit.clone(), onto, base_index: None })
+        Ok((Pair { place, user, agent }, Agreed::new(onto, refs, stamps)))
     }
 
     /// Chooses where the agent's git directory lies and, in a private tree, makes its `.git` lead there.
-    fn place_git_dir(&self, place: &Path, user: &GitDir) -> Result<PathBuf> {
+    pub fn place_git_dir(&self, place: &Path, user: &GitDir) -> Result<PathBuf> {
         let Some(root) = self.state.pairs.first() else { return Ok(self.layout.git()) };
         let dot_git = place.join(".git");
         let module = [&root.user.own, &root.user.common]

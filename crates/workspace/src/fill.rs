@@ -179,7 +179,8 @@ impl Filler<'_> {
             io::Seek::rewind(&mut file)?;
             self.store.write_to(wanted.entry.id, &mut file)?;
         }
-        if let Some((_, stat)) = &original {
+        // Other content than the original's must look new to a build tool.
+        if let Some((_, stat)) = original.as_ref().filter(|_| is_copied) {
             set_times(&file, stat)?;
         }
         rustix::fs::fchmod(&file, Mode::from_raw_mode(wanted.entry.mode.into()))?;

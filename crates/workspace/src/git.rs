@@ -1,8 +1,9 @@
 //! The only place that starts git. It never runs with configuration, hooks or attributes that an agent could write.
 
 use std::ffi::{OsStr, OsString};
+use std::fs::File;
 use std::io::Write;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::{Command, Output, Stdio};
 use std::{env, thread};
 
@@ -15,20 +16,21 @@ use crate::repository::GitDir;
 const NO_PROGRAMS: [&str; 6] =
     ["-c", "core.hooksPath=/dev/null", "-c", "core.fsmonitor=false", "-c", "gc.auto=0"];
 
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Default)]
 pub struct Git {
     variables: Vec<(&'static str, OsString)>,
+    folder: Option<PathBuf>,
 }
 
 impl Git {
     /// The user's own repository, with the user's configuration. Use it for refs and objects only.
     pub(crate) fn of_user(git: &GitDir) -> Self {
-        Self { variables: Vec::new() }.with("GIT_DIR", &git.own).with("GIT_COMMON_DIR", &git.common)
+        Self::default().with("GIT_DIR", &git.own).with("GIT_COMMON_DIR", &git.common)
     }
 
     /// A git directory of toprope's own, with no configuration from elsewhere.
     pub(crate) fn sealed(git_dir: &Path) -> Self {
-        Self { variables: Vec::new() }
+        Self::default()
             .with("GIT_DIR", git_dir)
             .with("GIT_CONFIG_NOSYSTEM", "1")
             .with("GIT_CONFIG_GLOBAL", "/dev/null")
@@ -39,6 +41,18 @@ impl Git {
     pub fn with(mut self, variable: &'static str, value: impl AsRef<OsStr>) -> Self {
         self.variables.push((variable, value.as_ref().to_owned()));
         self
+    }
+
+    #[must_use]
+    pub(crate) fn setting(self, key: &str, value: &str) -> Self {
+        self.with("GIT_CONFIG_COUNT", "1")
+            .with("GIT_CONFIG_KEY_0", key)
+            .with("GIT_CONFIG_VALUE_0", value)
+    }
+
+    #[must_use]
+    pub(crate) fn inside(self, folder: &Path) -> Self {
+        Self { folder: Some(folder.to_owned()), ..self }
     }
 
     /// The command, for a caller that needs its streams.
@@ -55,7 +69,7 @@ impl Git {
             }
         }
         command
-            .current_dir("/")
+            .current_dir(self.folder.as_deref().unwrap_or(Path::new("/")))
             .envs([("LC_ALL", "C"), ("GIT_NO_REPLACE_OBJECTS", "1"), ("GIT_NO_LAZY_FETCH", "1")])
             .envs(self.variables.iter().map(|(name, value)| (name, value)))
             .args(NO_PROGRAMS);
@@ -77,6 +91,21 @@ impl Git {
         input: &[u8],
     ) -> Result<Vec<u8>> {
         Ok(self.execute(arguments, input, false)?.1)
+    }
+
+    /// Runs git on the content of a file.
+    pub(crate) fn read_from(&self, arguments: &[&str], file: File) -> Result<()> {
+        let failure = |message: &str| Error::Git {
+            command: arguments.join(" "),
+            message: printable_lines(message),
+        };
+        let output = self
+            .command()
+            .args(arguments)
+            .stdin(file)
+            .output()
+            .map_err(|error| failure(&error.to_string()))?;
+        if output.status.success() { Ok(()) } else { Err(failure(&line(&output.stderr))) }
     }
 
     pub fn run(&self, arguments: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Result<Vec<u8>> {

@@ -1,6 +1,8 @@
 //! Carrying git's index between the user's repository and the agent's.
 
+use std::collections::HashSet;
 use std::ffi::OsStr;
+use std::hash::{DefaultHasher, Hash, Hasher};
 use std::io;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
@@ -42,6 +44,13 @@ impl Index {
         git.index().map(Self)
     }
 
+    pub fn parse(bytes: &[u8]) -> Option<Self> {
+        let now = std::time::SystemTime::now().into();
+        let decode =
+            || gix::index::State::from_bytes(bytes, now, gix::hash::Kind::Sha1, Default::default());
+        Some(Self(std::panic::catch_unwind(decode).ok()?.ok()?.0))
+    }
+
     /// Has git trust each copied file as far as it trusted the original, so that it need not read them all again.
     pub fn move_to_copy(&mut self, original: &Node, copy: &Node) {
         let written = self.0.timestamp().unix_seconds();
@@ -78,6 +87,37 @@ impl Index {
     /// Whether every path is one that git itself would have added.
     pub fn is_sound(&self) -> bool {
         self.0.entries().iter().all(|entry| is_plain_path(as_path(entry.path(&self.0))))
+    }
+
+    /// Changes when something is staged, but not when git only refreshes what it knows of the files.
+    pub fn digest(&self) -> u64 {
+        let mut hasher = DefaultHasher::new();
+        for entry in self.0.entries() {
+            (entry.path(&self.0), entry.id, entry.mode.bits(), entry.stage_raw()).hash(&mut hasher);
+        }
+        hasher.finish()
+    }
+
+    /// The blobs that it names and `other` does not.
+    pub fn blobs_not_in(&self, other: Option<&Self>) -> Vec<String> {
+        let known: HashSet<_> =
+            other.iter().flat_map(|other| other.0.entries()).map(|entry| entry.id).collect();
+        let is_new = |entry: &&gix::index::Entry| {
+            !entry.mode.is_submodule()
+                && !entry.flags.contains(Flags::INTENT_TO_ADD)
+                && !known.contains(&entry.id)
+        };
+        self.0.entries().iter().filter(is_new).map(|entry| entry.id.to_string()).collect()
+    }
+
+    /// Drops these paths, and git's note of which trees the entries make, which nothing checks.
+    pub fn strip(&mut self, paths: &[PathBuf]) {
+        self.0.remove_tree();
+        self.0.remove_entries(|_, path, _| paths.iter().any(|dropped| dropped == as_path(path)));
+    }
+
+    pub fn paths(&self) -> Vec<PathBuf> {
+        self.0.entries().iter().map(|entry| as_path(entry.path(&self.0)).to_owned()).collect()
     }
 
     /// The paths of its submodules.

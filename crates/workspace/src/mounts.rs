@@ -7,6 +7,7 @@ use toprope_core::Mount;
 
 use crate::create::hidden_in_checkout;
 use crate::error::{Context, Result};
+use crate::files::Files;
 use crate::folder::{self, Folder};
 use crate::git_dir::{FILES_INSIDE, POOL_INSIDE, global_config, hooks_in_tree, pointer};
 use crate::state::{State, plain};
@@ -109,6 +110,10 @@ impl Workspace {
             mounts.extend(
                 in_tree.filter(|git| !git.iter().any(|name| name == ".git")).map(Mount::mask),
             );
+        }
+        if !self.is_new {
+            // The user may have added secrets since the last run.
+            *self.files.lock() = Files::new(Some(self.scan_checkout()?));
         }
         let (hidden, fixed) = self.with_files(|files| {
             let fixed = self.bounds.read().protected_in(files);

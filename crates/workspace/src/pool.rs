@@ -2,7 +2,8 @@
 
 use std::collections::HashMap;
 use std::ffi::OsStr;
-use std::io;
+use std::fs::File;
+use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
 use rustix::fs::{AtFlags, FileType};
@@ -20,6 +21,8 @@ pub(crate) enum Sharing {
     Link,
     /// For files that an agent could rewrite in place.
     Copy,
+    /// For an LFS object of the agent's, which must be what its name says.
+    CheckedCopy,
 }
 
 /// Adds a repository's objects to the pool, which is laid out as a git directory is.
@@ -35,6 +38,8 @@ pub(crate) fn pin(pool: &Path, git: &GitDir) -> Result<()> {
                 stamp.is_none_or(|stamp| seen.insert(objects.join(name), stamp) != Some(stamp))
             })?;
         }
+        // Git LFS looks for objects beside an alternate's.
+        mirror_lfs(&Folder::open(&git.common)?, &Folder::open(pool)?, Sharing::Link)?;
         if seen == before { Ok(()) } else { save_json(&record, &seen) }
     };
     pin_all().to("keep the objects of", &git.common)
@@ -93,7 +98,23 @@ fn bring(from: &Folder, to: &Folder, name: &Path, sharing: Sharing) -> io::Resul
     }
     let Some((mut source, stat)) = present(from.file(name))? else { return Ok(()) };
     let staged = format!("tmp_{}", toprope_core::random_hex::<8>());
-    copy_bytes(&mut source, &mut to.create_file(&staged, 0o444)?, size(&stat))
-        .and_then(|()| Ok(rustix::fs::renameat(to, &staged, to, name)?))
-        .inspect_err(|_| drop(to.remove(&staged)))
+    let mut copy = || {
+        copy_bytes(&mut source, &mut to.create_file(&staged, 0o444)?, size(&stat))?;
+        if sharing == Sharing::CheckedCopy && *name != *sha256(to.file(&staged)?.0)? {
+            return to.remove(&staged);
+        }
+        Ok(rustix::fs::renameat(to, &staged, to, name)?)
+    };
+    copy().inspect_err(|_| drop(to.remove(&staged)))
+}
+
+fn sha256(mut file: File) -> io::Result<PathBuf> {
+    let (mut hasher, mut buffer) =
+        (ring::digest::Context::new(&ring::digest::SHA256), vec![0; 64 << 10]);
+    loop {
+        match file.read(&mut buffer)? {
+            0 => return Ok(hex::encode(hasher.finish()).into()),
+            length => hasher.update(&buffer[..length]),
+        }
+    }
 }

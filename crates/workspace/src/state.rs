@@ -55,8 +55,7 @@ pub(crate) struct State {
     pub shared: PathBuf,
     /// The project's own repository, then those nested in it, parents first.
     pub pairs: Vec<Pair>,
-    /// The files when the session and the checkout last met: at the start, a landing or a sync.
-    pub base: Id,
+    pub base: Base,
     /// The files as last found to be within bounds.
     pub accepted: Id,
     /// The files at the start, which say what was ignored then.
@@ -67,12 +66,10 @@ pub(crate) struct State {
     pub overlays: Vec<Overlay>,
     /// Paths out of bounds that a person chose to keep.
     pub kept: Vec<AnyPath>,
-    /// Files in which a sync left conflict markers.
-    pub conflicts: Vec<AnyPath>,
     /// Folders and files of the project that git runs or obeys by the user's configuration.
     pub obeyed: Vec<PathBuf>,
-    /// The checkpoint whose work last left by a push.
-    pub pushed: Option<String>,
+    /// The files and the commit as they were when all of the work last left by a push.
+    pub pushed: Option<(Id, Option<String>)>,
     /// Whether a command may have written since the last check of the bounds.
     pub unchecked: bool,
 }
@@ -84,12 +81,29 @@ pub(crate) struct Pair {
     pub place: PathBuf,
     pub user: GitDir,
     pub agent: GitDir,
+}
+
+/// Where the session and the checkout last met: at the start, a landing or a sync. It is part of each
+/// checkpoint, so that a rollback to before a sync does not look like undoing the user's work.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Base {
+    pub files: Id,
+    /// The checkout's files at the start or the last sync, which a diff starts from.
+    pub checkout: Id,
+    /// One for each pair.
+    pub repositories: Vec<Met>,
+    /// Files in which a sync left conflict markers.
+    pub conflicts: Vec<AnyPath>,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Met {
     /// The user's `HEAD` at the start, or at the last sync.
     pub onto: Head,
-    /// The agent's commit when the two last met.
-    pub base: Option<String>,
-    /// The tree of the agent's index when the two last met, unless that was at the start.
-    pub base_index: Option<String>,
+    /// The last commit of the agent's history that is not the agent's unlanded work.
+    pub commit: Option<String>,
+    /// A commit of what was staged, unless it is still what the first checkpoint holds.
+    pub index: Option<String>,
 }
 
 /// A large ignored folder that the agent sees through a copy-on-write mount.

@@ -37,8 +37,8 @@ impl Id {
         Self::hashed(gix::objs::compute_hash(Sha1, gix::objs::Kind::Blob, bytes))
     }
 
-    fn of_file(mut file: &File) -> io::Result<Self> {
-        let (length, kind) = (file.metadata()?.len(), gix::objs::Kind::Blob);
+    pub fn of_file(mut file: &File, length: u64) -> io::Result<Self> {
+        let kind = gix::objs::Kind::Blob;
         let (mut progress, stop) = (gix::progress::Discard, false.into());
         file.rewind()?;
         Self::hashed(gix::objs::compute_stream_hash(
@@ -87,8 +87,13 @@ impl Store {
     /// Makes a repository's objects part of this store.
     pub fn borrow_from(&self, git: &GitDir) -> Result<()> {
         pool::pin(&self.pool(), git)?;
-        *self.borrowed.lock() = None;
+        self.reopen();
         Ok(())
+    }
+
+    /// Takes note of objects that were added to the pool.
+    pub fn reopen(&self) {
+        *self.borrowed.lock() = None;
     }
 
     fn with_borrowed<T>(&self, look: impl FnOnce(&gix::odb::Handle) -> Option<T>) -> Option<T> {
@@ -148,7 +153,7 @@ impl Store {
             // The copy is hashed, since the file may change meanwhile.
             let mut staged = self.stage()?;
             copy_bytes(&mut file, staged.as_file_mut(), length)?;
-            let id = Id::of_file(staged.as_file())?;
+            let id = Id::of_file(staged.as_file(), staged.as_file().metadata()?.len())?;
             if !self.is_borrowed(id) && !self.is_stored(id) {
                 staged.persist(self.own.join(id.to_string()))?;
             }

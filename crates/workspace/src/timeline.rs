@@ -18,7 +18,7 @@ use crate::git_dir::{OPERATION_FILES, OPERATION_FOLDERS};
 use crate::pool::{Sharing, mirror_objects};
 use crate::repository::Head;
 use crate::stamp::Stamp;
-use crate::state::{Layout, Pair};
+use crate::state::{Base, Layout, Pair, State};
 use crate::store::Id;
 use crate::workspace::{Look, Workspace};
 
@@ -39,6 +39,7 @@ toprope_core::words! {
         Before,
         Rollback,
         Sync,
+        Fork,
         Land,
         End,
     }
@@ -56,9 +57,17 @@ pub struct Checkpoint {
     pub tags: Vec<String>,
     #[serde(with = "as_hex")]
     pub(crate) tree: Id,
-    /// A list of [`GitState`], one for each repository.
+    /// A [`Snapshot`].
     #[serde(with = "as_hex")]
     pub(crate) git: Id,
+}
+
+/// What a checkpoint holds besides the files.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Snapshot {
+    pub base: Base,
+    /// One for each pair.
+    pub repositories: Vec<GitState>,
 }
 
 /// What a rollback restores of a git directory.
@@ -130,7 +139,7 @@ impl Workspace {
         self.record_checkpoint(
             kind,
             title,
-            !matches!(kind, CheckpointKind::Tool | CheckpointKind::Commit),
+            !matches!(kind, CheckpointKind::Tool | CheckpointKind::Commit | CheckpointKind::End),
         )
     }
 
@@ -139,6 +148,10 @@ impl Workspace {
         let mut checkpoint = self.find_checkpoint(id)?;
         checkpoint.tags.push(tag.to_owned());
         self.append(&checkpoint)
+    }
+
+    pub(crate) fn snapshot_of(&self, checkpoint: &Checkpoint) -> Result<Snapshot> {
+        self.store.get_value(checkpoint.git)
     }
 
     /// Makes a checkpoint of the last scan.
@@ -152,10 +165,12 @@ impl Workspace {
         if recorder.last.is_none() && kind != CheckpointKind::Start {
             recorder.last = self.timeline()?.pop();
         }
-        let (tree, pairs) = (self.with_files(|tree| Ok(tree.entry.id))?, self.state().pairs);
+        let (tree, State { pairs, base, .. }) =
+            (self.with_files(|tree| Ok(tree.entry.id))?, self.state());
         let states: Vec<_> =
             pairs.iter().map(|pair| self.git_state(&mut recorder, pair)).collect::<Result<_>>()?;
-        let (git, commit) = (self.store.put_value(&states)?, states[0].head.commit.clone());
+        let commit = states[0].head.commit.clone();
+        let git = self.store.put_value(&Snapshot { base, repositories: states })?;
         let last = recorder.last.clone();
         if let Some(last) =
             last.as_ref().filter(|last| !even_if_same && (last.tree, last.git) == (tree, git))
@@ -165,6 +180,13 @@ impl Workspace {
         if last.as_ref().is_some_and(|last| last.git != git) {
             self.keep_objects_with(&mut recorder, &pairs)?;
         }
+        let has_committed = last.as_ref().is_some_and(|last| last.commit != commit);
+        let (kind, title) = match has_committed && !even_if_same {
+            true => {
+                (CheckpointKind::Commit, last_action(&pairs[0]).unwrap_or_else(|| title.into()))
+            }
+            false => (kind, title.into()),
+        };
         let checkpoint = Checkpoint {
             id: last.map_or(0, |last| last.number() + 1).to_string(),
             kind,
@@ -185,7 +207,7 @@ impl Workspace {
         Ok(recorder.last.insert(checkpoint).clone())
     }
 
-    fn append(&self, checkpoint: &Checkpoint) -> Result<()> {
+    pub(crate) fn append(&self, checkpoint: &Checkpoint) -> Result<()> {
         let path = self.layout.join(FILE);
         let append = || {
             let line = [b"\n".to_vec(), serde_json::to_vec(checkpoint)?].concat();
@@ -238,6 +260,12 @@ impl Workspace {
         }
         Ok(())
     }
+}
+
+/// What git's log says last moved `HEAD`, such as `commit: Fix the parser`.
+fn last_action(pair: &Pair) -> Option<String> {
+    let log = pair.agent.open().ok()?.read("logs/HEAD").ok()??;
+    Some(String::from_utf8_lossy(&log).lines().last()?.split_once('\t')?.1.to_owned())
 }
 
 /// The files of a git directory that a checkpoint holds.

@@ -1,6 +1,7 @@
 //! A recorded tree: one listing per folder, so that two trees compare in the time of their difference.
 
-use std::collections::BTreeMap;
+use std::cell::RefCell;
+use std::collections::{BTreeMap, HashMap, hash_map};
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
@@ -92,6 +93,12 @@ impl Delta {
         self.sides().all(|entry| entry.is_folder())
     }
 
+    /// The same change, as if there were no folders.
+    pub fn of_leaves(&self) -> Self {
+        let leaf = |side: Option<Entry>| side.filter(|entry| !entry.is_folder());
+        Self { path: self.path.clone(), old: leaf(self.old), new: leaf(self.new) }
+    }
+
     /// Whether it is a change to a file that git would see.
     pub fn is_visible(&self) -> bool {
         let is_aside =
@@ -110,9 +117,18 @@ impl Store {
     }
 
     pub fn entry(&self, tree: Id, path: &Path) -> Result<Option<Entry>> {
-        let root = Entry { kind: Kind::Folder, id: tree, ..Entry::default() };
-        path.iter()
-            .try_fold(Some(root), |entry, name| Ok(self.listing(below(entry))?.get(name).copied()))
+        self.reader(tree).entry(path)
+    }
+
+    pub fn reader(&self, tree: Id) -> Reader<'_> {
+        Reader { store: self, tree, listings: RefCell::default() }
+    }
+
+    /// Every path below a folder, as an addition.
+    pub fn all_in(&self, folder: Id) -> Result<Vec<Delta>> {
+        let mut found = Vec::new();
+        self.compare(Path::new(""), None, Some(folder), &mut found)?;
+        Ok(found)
     }
 
     /// Every path that differs, parents first. Nothing is known, or said, of what is below an unrecorded entry.
@@ -150,6 +166,31 @@ impl Store {
             }
         }
         Ok(())
+    }
+}
+
+/// Looks up many paths in one tree, reading each listing once.
+pub(crate) struct Reader<'a> {
+    store: &'a Store,
+    tree: Id,
+    listings: RefCell<HashMap<Id, Listing>>,
+}
+
+impl Reader<'_> {
+    pub fn entry(&self, path: &Path) -> Result<Option<Entry>> {
+        let (root, mut listings) = (
+            Entry { kind: Kind::Folder, id: self.tree, ..Entry::default() },
+            self.listings.borrow_mut(),
+        );
+        path.iter().try_fold(Some(root), |entry, name| {
+            let Some(id) = below(entry) else { return Ok(None) };
+            Ok(match listings.entry(id) {
+                hash_map::Entry::Occupied(known) => known.get().get(name).copied(),
+                hash_map::Entry::Vacant(place) => {
+                    place.insert(self.store.get_value(id)?).get(name).copied()
+                }
+            })
+        })
     }
 }
 

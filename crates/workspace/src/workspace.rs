@@ -5,18 +5,19 @@ use std::sync::{Arc, OnceLock};
 
 use parking_lot::{Mutex, RwLock};
 use toprope_core::pattern::Roots;
-use toprope_core::{Dirs, SessionRecord};
+use toprope_core::{Dirs, Scope, SessionRecord};
 
-use crate::checkout::fingerprint;
 use crate::config::GitConfig;
 use crate::error::{Context, Error, Result};
+use crate::files::Files;
 use crate::folder::{self, Folder};
-use crate::repository::{GitDir, Head, Repository};
-use crate::scan::{Hints, Node, Rules, Scan};
+use crate::repository::{GitDir, Head};
+use crate::scan::Node;
 use crate::scope::{Bounds, StartIgnores};
 use crate::state::{self, Layout, State, plain};
-use crate::store::{Id, Store};
+use crate::store::Store;
 use crate::timeline::{CheckpointKind, Recorder};
+use crate::watcher::Watcher;
 
 /// Why the agent may not read a path.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -73,15 +74,12 @@ pub struct Workspace {
     pub(crate) recorder: Mutex<Recorder>,
     start_ignores: OnceLock<Mutex<StartIgnores>>,
     config: OnceLock<GitConfig>,
-    state: Mutex<State>,
-    files: Mutex<Files>,
-}
-
-#[derive(Default)]
-struct Files {
-    /// Nothing until the first scan.
-    tree: Option<Node>,
-    unsaved: bool,
+    pub(crate) state: Mutex<State>,
+    pub(crate) files: Mutex<Files>,
+    pub(crate) watcher: OnceLock<Watcher>,
+    pub(crate) exchanging: Mutex<()>,
+    /// Whether the checkout was scanned just now, to make it.
+    pub(crate) is_new: bool,
 }
 
 impl Workspace {
@@ -111,7 +109,10 @@ impl Workspace {
             start_ignores: OnceLock::new(),
             config: config.map_or_else(OnceLock::new, OnceLock::from),
             state: state.into(),
-            files: Files { unsaved: tree.is_some(), tree }.into(),
+            is_new: tree.is_some(),
+            files: Files::new(tree).into(),
+            watcher: OnceLock::new(),
+            exchanging: Mutex::default(),
             layout,
         })
     }
@@ -124,7 +125,7 @@ impl Workspace {
     /// The branch that the session started on: its own, or with `--here` the user's.
     pub fn branch(&self) -> String {
         match self.record.here {
-            true => self.state.lock().pairs[0].onto.short_name().to_owned(),
+            true => self.origin().1.short_name().to_owned(),
             false => {
                 crate::create::branch_of(&self.record).trim_start_matches("refs/heads/").to_owned()
             }
@@ -133,8 +134,8 @@ impl Workspace {
 
     /// The user's git directory, and its `HEAD` at the start or at the last sync.
     pub fn origin(&self) -> (GitDir, Head) {
-        let pair = &self.state.lock().pairs[0];
-        (pair.user.clone(), pair.onto.clone())
+        let state = self.state.lock();
+        (state.pairs[0].user.clone(), state.base.repositories[0].onto.clone())
     }
 
     /// The agent's `HEAD`.
@@ -149,24 +150,19 @@ impl Workspace {
 
     /// Takes the last checkpoint, once nothing runs any more. Gives remarks for the user.
     pub fn finish(&self) -> Result<Vec<String>> {
-        self.scan(Look::Exact)?;
-        self.record_checkpoint(CheckpointKind::End, "the end", false)?;
+        let remarks = self.exchange().unwrap_or_else(|error| {
+            vec![format!("the agent's commits have not reached your repository: {error}")]
+        });
+        self.checkpoint(CheckpointKind::End, "the end", Look::Exact)?;
         self.save_scan()?;
-        Ok(Vec::new())
+        Ok(remarks)
     }
 
-    /// Whether removing the session would lose anything.
-    pub fn has_unlanded_work(&self) -> Result<bool> {
-        if self.record.here {
-            return Ok(false);
-        }
-        let (tree, state) = (self.scan(Look::Exact)?, self.state());
-        let has_commits = state
-            .pairs
-            .iter()
-            .any(|pair| pair.agent.head_from_files().is_ok_and(|head| head.commit != pair.base));
-        Ok(has_commits
-            || self.store.deltas(state.base, tree)?.iter().any(|delta| delta.is_visible()))
+    /// Changes the scope from now on.
+    pub fn set_scope(&self, scope: &Scope) -> Result<()> {
+        let record = SessionRecord { scope: scope.clone(), ..self.record.clone() };
+        *self.bounds.write() = bounds(&self.dirs, &record, &self.options)?;
+        Ok(())
     }
 
     pub(crate) fn state(&self) -> State {
@@ -191,8 +187,8 @@ impl Workspace {
         if let Some(config) = self.config.get() {
             return Ok(config);
         }
-        let pair = self.state.lock().pairs[0].clone();
-        let config = GitConfig::load(&self.dirs.home, &pair.user, &pair.onto)?;
+        let (git, head) = self.origin();
+        let config = GitConfig::load(&self.dirs.home, &git, &head)?;
         Ok(self.config.get_or_init(|| config))
     }
 
@@ -207,50 +203,6 @@ impl Workspace {
         };
         self.start_ignores.get_or_init(start).lock().ignored(&self.store, path, is_folder)
     }
-
-    /// Looks at the tree as last scanned.
-    pub(crate) fn with_files<T>(&self, look: impl FnOnce(&Node) -> Result<T>) -> Result<T> {
-        if let Some(tree) = &self.files.lock().tree {
-            return look(tree);
-        }
-        self.scan(Look::Exact)?;
-        self.with_files(look)
-    }
-
-    /// Records the tree, and gives its id.
-    pub(crate) fn scan(&self, _look: Look) -> Result<Id> {
-        let mut files = self.files.lock();
-        let hints: Option<Hints> = None;
-        let saved = || {
-            [self.layout.scan(), self.state.lock().shared.join("scan")]
-                .iter()
-                .take(1 + usize::from(self.record.here))
-                .find_map(|path| state::load(path).ok()?)
-        };
-        let mut tree = files.tree.take().or_else(saved).unwrap_or_default();
-        let rules =
-            SessionRules { workspace: self, state: self.state(), bounds: &self.bounds.read() };
-        let global_excludes = &self.config()?.excludes_file();
-        let scan = Scan {
-            root: &self.root,
-            store: &self.store,
-            rules: &rules,
-            global_excludes,
-            watch: &|_| (),
-        };
-        files.unsaved |= scan.run(&mut tree, hints.as_ref())?;
-        Ok(files.tree.insert(tree).entry.id)
-    }
-
-    /// Saves what the scans have learned, for the next command.
-    pub(crate) fn save_scan(&self) -> Result<()> {
-        let mut files = self.files.lock();
-        // With `--here`, the project's own record serves as well.
-        match files.tree.as_ref().filter(|_| files.unsaved && !self.record.here) {
-            Some(tree) => state::save(&self.layout.scan(), tree).map(|()| files.unsaved = false),
-            None => Ok(()),
-        }
-    }
 }
 
 pub(crate) fn bounds(dirs: &Dirs, record: &SessionRecord, options: &Options) -> Result<Bounds> {
@@ -261,56 +213,9 @@ pub(crate) fn bounds(dirs: &Dirs, record: &SessionRecord, options: &Options) -> 
     )
 }
 
-struct SessionRules<'a> {
-    workspace: &'a Workspace,
-    state: State,
-    bounds: &'a Bounds,
-}
-
-impl Rules for SessionRules<'_> {
-    fn fingerprint(&self) -> u64 {
-        fingerprint(&self.workspace.record.policy_hash, self.bounds)
-    }
-
-    fn repository(&self, place: &Path) -> Option<Repository> {
-        let pair = self.state.pairs.iter().find(|pair| pair.place == place)?;
-        let git: &GitDir = if self.workspace.record.here { &pair.user } else { &pair.agent };
-        Some(Repository { place: place.to_owned(), git: git.clone() })
-    }
-
-    fn withholds(&self, path: &Path, is_folder: bool, _: &dyn Fn() -> bool) -> bool {
-        let workspace = self.workspace;
-        workspace.record.here
-            && (workspace.options.hides)(path, is_folder).is_some()
-            && self.state.withheld.iter().any(|hidden| hidden.0 == path)
-    }
-
-    fn guards(&self, path: &Path, is_folder: bool) -> bool {
-        // An edited `.gitignore` must hide nothing from the scope, nor what was recorded before.
-        let was_recorded = || {
-            self.workspace
-                .store
-                .entry(self.state.start, path)
-                .is_ok_and(|entry| entry.is_some_and(|entry| !entry.ignored))
-        };
-        self.bounds.names(path, is_folder)
-            || (!self.workspace.was_ignored(path, is_folder)
-                && (self.bounds.has_allow_list() || was_recorded()))
-    }
-
-    fn is_bulk(&self, path: &Path) -> bool {
-        self.state.overlays.iter().any(|overlay| overlay.path == path)
-    }
-}
-
 /// Where a session's files are on the host.
 pub fn path(dirs: &Dirs, record: &SessionRecord) -> PathBuf {
     if record.here { record.project.clone() } else { Layout::of(dirs, &record.id).tree() }
-}
-
-/// Finishes or undoes a landing that was interrupted.
-pub fn recover(_dirs: &Dirs) -> Result<()> {
-    Ok(())
 }
 
 /// Removes all that is in a session's folder.

@@ -66,6 +66,7 @@ struct Walk<'a> {
     started: i64,
     parallel: bool,
     learned: AtomicBool,
+    met_hard_link: AtomicBool,
 }
 
 /// A folder that is being read.
@@ -96,6 +97,7 @@ impl Scan<'_> {
             started: Stamp::now(),
             parallel: threads.is_some(),
             learned: false.into(),
+            met_hard_link: false.into(),
         };
         let folder = Folder::open(self.root).to("open", self.root)?;
         let mut start = || {
@@ -107,7 +109,9 @@ impl Scan<'_> {
         };
         // A listing that was not stored must not be taken for one that was.
         outcome.inspect_err(|_| *tree = Node::default())?;
-        Ok(walk.learned.into_inner())
+        // The watcher hears of a write under only one of a file's names.
+        let learned_more = walk.met_hard_link.into_inner() && self.run(tree, None)?;
+        Ok(walk.learned.into_inner() || learned_more)
     }
 }
 
@@ -272,6 +276,9 @@ impl Walk<'_> {
         let is_known = !is_folder && node.stamp == Some(Stamp::of(&stat));
         if is_known && !place.judge_again {
             return Ok(true);
+        }
+        if hints.is_some() && !is_folder && stat.st_nlink > 1 {
+            self.met_hard_link.store(true, Relaxed);
         }
         let path = place.path.join(&node.name);
         if node.judged_as_folder != Some(is_folder) {

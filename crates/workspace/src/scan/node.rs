@@ -89,4 +89,16 @@ impl Hints {
             .fold(self, |hints, name| hints.below.entry(name.to_owned()).or_default())
             .whole = true;
     }
+
+    /// Has the next scan read each hinted file, whatever its status says. A write through memory can leave that the same.
+    pub fn distrust(&self, node: &mut Node) {
+        if self.whole && !node.entry.is_folder() {
+            node.stamp = None;
+        }
+        for (name, below) in &self.below {
+            if let Ok(position) = node.position(name) {
+                below.distrust(&mut node.children[position]);
+            }
+        }
+    }
 }

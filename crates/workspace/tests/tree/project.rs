@@ -6,7 +6,13 @@ use std::process::Command;
 use std::sync::Arc;
 
 use toprope_core::{Dirs, Mount, SessionRecord};
-use toprope_workspace::{Hidden, Options, Workspace};
+use toprope_workspace::{Checkpoint, CheckpointKind, Hidden, Landed, Look, Options, Workspace};
+
+/// Prints every path with its type, mode and content, and all that git says of `HEAD` and the index.
+pub const EVERYTHING: &str =
+    "find . -mindepth 1 -name .git -prune -o -printf '%p %y %m %l\\0' | sort -z | cat -v
+    find . -name .git -prune -o -type f -print0 | sort -z | xargs -0r sha1sum | cat -v
+    git rev-parse -q --verify HEAD || true; git symbolic-ref -q HEAD || true; git ls-files -s";
 
 pub struct Project {
     pub dirs: Dirs,
@@ -17,7 +23,6 @@ pub struct Project {
 
 pub struct Session {
     pub workspace: Workspace,
-    pub record: SessionRecord,
     git: PathBuf,
     pool: PathBuf,
 }
@@ -58,7 +63,7 @@ impl Project {
 
     pub fn session_with(&self, name: &str, change: impl FnOnce(&mut SessionRecord)) -> Session {
         let record = self.record(name, change);
-        Session::of(Workspace::create(&self.dirs, &record, &self.options).unwrap(), record)
+        Session::of(Workspace::create(&self.dirs, &record, &self.options).unwrap())
     }
 
     pub fn record(&self, name: &str, change: impl FnOnce(&mut SessionRecord)) -> SessionRecord {
@@ -75,7 +80,7 @@ impl Project {
 }
 
 impl Session {
-    pub fn of(workspace: Workspace, record: SessionRecord) -> Self {
+    pub fn of(workspace: Workspace) -> Self {
         let mounts = workspace.mounts().unwrap();
         let source = |end: &str| {
             mounts.iter().find_map(|mount| match mount {
@@ -83,12 +88,15 @@ impl Session {
                 _ => None,
             })
         };
-        Self {
-            git: source("project/.git").unwrap(),
-            pool: source("pool").unwrap(),
-            workspace,
-            record,
-        }
+        Self { git: source("project/.git").unwrap(), pool: source("pool").unwrap(), workspace }
+    }
+
+    pub fn checkpoint(&self) -> Checkpoint {
+        self.workspace.checkpoint(CheckpointKind::Manual, "", Look::Exact).unwrap()
+    }
+
+    pub fn land(&self) -> Result<Landed, String> {
+        self.workspace.land(&self.checkpoint()).map_err(|error| error.to_string())
     }
 
     /// Runs a script as the agent would. Variables stand in for the sandbox's mounts.

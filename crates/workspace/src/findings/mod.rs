@@ -1,0 +1,127 @@
+//! What a person should know of outgoing work: secrets, dependencies, and files that the host runs by itself.
+
+mod dependencies;
+mod secrets;
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+use toprope_core::pattern::PathPattern;
+
+use crate::error::{Result, listed, shown};
+use crate::outgoing::Outgoing;
+use crate::workspace::Workspace;
+
+/// Files that an agent, an editor, a shell or git obeys as soon as they are there.
+const HOST_RUN: [&str; 27] = [
+    ".envrc",
+    "mise.toml",
+    ".mise.toml",
+    "mise.local.toml",
+    ".mise.local.toml",
+    ".husky",
+    ".githooks",
+    ".pre-commit-config.yaml",
+    "lefthook.{yml,yaml,toml}",
+    ".lefthook*",
+    ".lfsconfig",
+    ".mcp.json",
+    "**/.claude/settings*.json",
+    "**/.claude/hooks",
+    "**/.codex/config.toml",
+    "**/.codex/hooks*",
+    "**/.codex/rules",
+    "**/.gemini/settings.json",
+    "**/.gemini/{hooks,policies,extensions}",
+    "opencode.{json,jsonc}",
+    "**/.opencode/{plugin,plugins,tool,tools,package.json}",
+    "**/.cursor/{hooks,mcp}.json",
+    "**/.vscode/{settings,tasks,mcp}.json",
+    "*.code-workspace",
+    "**/.cargo/config{,.toml}",
+    ".devcontainer",
+    ".{nvim.lua,exrc,dir-locals.el}",
+];
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub struct Findings {
+    /// A line each.
+    pub warnings: Vec<String>,
+    /// Changed files that the host would run or obey without being told to, as text to show.
+    pub host_run: Vec<String>,
+    /// Commands that install what the changed manifests and lockfiles name.
+    pub installs: Vec<String>,
+}
+
+impl Workspace {
+    pub fn findings(&self, outgoing: &Outgoing) -> Result<Findings> {
+        let patterns: Vec<_> =
+            HOST_RUN.iter().map(|text| PathPattern::new(text)).collect::<Result<_, _>>()?;
+        let is_host_run = |path: &&PathBuf| {
+            self.is_obeyed(path)
+                || patterns.iter().any(|pattern| pattern.matches_relative(path, false))
+        };
+        let mut findings = Findings {
+            host_run: outgoing.touched.keys().filter(is_host_run).map(|path| shown(path)).collect(),
+            ..Findings::default()
+        };
+        let (mut secrets, mut lockfiles, mut installs) =
+            (BTreeSet::new(), Vec::new(), BTreeSet::new());
+        let tree = self.tree()?;
+        for change in &outgoing.changes {
+            let path = &change.path;
+            let text = |entry| {
+                Ok::<_, crate::Error>(
+                    String::from_utf8_lossy(&self.text_of(entry)?.unwrap_or_default()).into_owned(),
+                )
+            };
+            let (old, new) = (text(change.old)?, text(change.new)?);
+            let had = secrets::find(&old);
+            secrets.extend(
+                secrets::find(&new)
+                    .into_iter()
+                    .filter(|found| !had.contains(found))
+                    .map(|(kind, _)| (shown(path), kind)),
+            );
+            if change.old.is_none()
+                && (self.options.hides)(path, false) == Some(crate::Hidden::Secret)
+            {
+                secrets.insert((shown(path), "secrets, going by its name"));
+            }
+            let name = path.file_name().and_then(|name| name.to_str()).unwrap_or_default();
+            let before = dependencies::named_in(name, &old);
+            let added: Vec<_> = dependencies::named_in(name, &new)
+                .into_iter()
+                .filter(|package| !before.contains(package))
+                .collect();
+            findings.warnings.extend(
+                (!added.is_empty())
+                    .then(|| format!("new dependencies in `{}`: {}", shown(path), listed(&added))),
+            );
+            lockfiles.extend(dependencies::is_lockfile(name).then_some(path));
+            if !added.is_empty() || (dependencies::is_lockfile(name) && change.new.is_some()) {
+                let exists = |path: &Path| tree.stat(path).is_ok_and(|found| found.is_some());
+                installs.extend(dependencies::install_command(path, exists));
+            }
+        }
+        let (committed, mut file) = (String::from_utf8_lossy(&outgoing.committed_text), "");
+        for line in committed.lines() {
+            match (line.strip_prefix("+++ b/"), line.strip_prefix('+')) {
+                (Some(path), _) => file = path.trim_end(),
+                (_, Some(added)) => secrets.extend(
+                    secrets::find(added).into_iter().map(|(kind, _)| (shown(file.as_ref()), kind)),
+                ),
+                _ => {}
+            }
+        }
+        findings.warnings.extend(
+            (!lockfiles.is_empty()).then(|| format!("changed lockfiles: {}", listed(&lockfiles))),
+        );
+        findings
+            .warnings
+            .extend(secrets.iter().map(|(path, kind)| format!("`{path}` may hold {kind}")));
+        findings.installs = installs.into_iter().collect();
+        Ok(findings)
+    }
+}
