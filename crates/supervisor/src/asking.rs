@@ -3,12 +3,10 @@
 use std::sync::Arc;
 
 use toprope_core::protocol::Reply;
-use toprope_core::{
-    Answer, AskMode, Choice, Effect, Event, EventKind, Question, QuestionKind, Referee,
-};
+use toprope_core::{Answer, AskMode, Effect, Event, EventKind, Question, QuestionKind, Referee};
 
 use crate::Session;
-use crate::desk::{Open, Unanswered};
+use crate::desk::{Open, Unanswered, is_refusal};
 
 impl Session {
     /// Asks and waits.
@@ -19,6 +17,16 @@ impl Session {
     /// Opens a question without waiting. `on_answer` runs once, before anyone who waits goes on.
     pub(crate) fn pose(
         &self,
+        question: Question,
+        on_answer: impl FnOnce(&Session, &Answer) + Send + 'static,
+    ) -> Result<Arc<Open>, Unanswered> {
+        self.pose_to(self.policy().needs_other_approver(question.kind), question, on_answer)
+    }
+
+    /// As [`Self::pose`]. If `for_other`, the session's owner can only refuse.
+    pub(crate) fn pose_to(
+        &self,
+        for_other: bool,
         mut question: Question,
         on_answer: impl FnOnce(&Session, &Answer) + Send + 'static,
     ) -> Result<Arc<Open>, Unanswered> {
@@ -26,15 +34,21 @@ impl Session {
             return Err(Unanswered::NoOneToAsk);
         }
         question.session = self.name().to_owned();
+        if for_other {
+            self.refer(&mut question);
+        }
         let (session, asked) = (self.handle(), question.clone());
         let answered = move |answer: &Answer| {
             session.take_down(&asked.id);
             session.record(answer_event(&asked, answer));
             on_answer(&session, answer);
         };
-        let (open, is_new) = self.desk.open(question, Box::new(answered))?;
+        let (open, is_new) = self.desk.open(question, for_other, Box::new(answered))?;
         if is_new {
-            self.put_up(&open.question);
+            self.announce(&open.question);
+            let mut shown = open.question.clone();
+            shown.choices.retain(|choice| !for_other || is_refusal(*choice));
+            self.put_up(&shown);
         }
         Ok(open)
     }
@@ -77,8 +91,7 @@ fn answer_event(question: &Question, answer: &Answer) -> Event {
         .message
         .as_ref()
         .map_or(answer.choice.to_string(), |text| format!("{}: {text}", answer.choice));
-    let refused =
-        matches!(answer.choice, Choice::Deny | Choice::Reject | Choice::RollBack | Choice::Stop);
+    let refused = is_refusal(answer.choice);
     Event {
         action: question.action.clone(),
         resource: question.resource.clone(),

@@ -19,6 +19,10 @@ pub enum AnswerError {
     NotOpen(String),
     #[error("`{choice}` is no answer to this question\nhelp: it takes {offered}")]
     NotOffered { choice: Choice, offered: String },
+    #[error(
+        "the policy wants someone other than you to approve this\nhelp: an approver can, on the team server's first page"
+    )]
+    NotYours,
 }
 
 /// Why a question got no answer.
@@ -41,6 +45,8 @@ type OnAnswer = Box<dyn FnOnce(&Answer) + Send>;
 
 pub struct Open {
     pub question: Question,
+    /// The session's owner can only refuse it.
+    for_other: bool,
     on_answer: Mutex<Option<OnAnswer>>,
     outcome: Mutex<Option<Result<Answer, Unanswered>>>,
     settled: Condvar,
@@ -91,13 +97,17 @@ impl Desk {
     pub fn open(
         &self,
         question: Question,
+        for_other: bool,
         on_answer: OnAnswer,
     ) -> Result<(Arc<Open>, bool), Unanswered> {
         let mut state = self.0.lock();
         if state.closed {
             return Err(Unanswered::Withdrawn);
         }
-        if let Some(open) = state.open.iter().find(|open| asks_the_same(&open.question, &question))
+        if let Some(open) = state
+            .open
+            .iter()
+            .find(|open| open.for_other == for_other && asks_the_same(&open.question, &question))
         {
             return Ok((open.clone(), false));
         }
@@ -110,6 +120,7 @@ impl Desk {
         let on_answer = Mutex::new(Some(on_answer));
         let open = Arc::new(Open {
             question,
+            for_other,
             on_answer,
             outcome: Mutex::default(),
             settled: Condvar::new(),
@@ -129,6 +140,31 @@ impl Desk {
         message: Option<String>,
         by: String,
     ) -> Result<(), AnswerError> {
+        self.settle(id, reply, message, by, false)
+    }
+
+    pub fn pending_for_other(&self) -> Vec<Question> {
+        self.0
+            .lock()
+            .open
+            .iter()
+            .filter(|open| open.for_other)
+            .map(|open| open.question.clone())
+            .collect()
+    }
+
+    pub fn answer_as_other(&self, id: &str, answer: Answer) -> Result<(), AnswerError> {
+        self.settle(id, Reply::Choose(answer.choice), answer.message, answer.by, true)
+    }
+
+    fn settle(
+        &self,
+        id: &str,
+        reply: Reply,
+        message: Option<String>,
+        by: String,
+        is_other: bool,
+    ) -> Result<(), AnswerError> {
         let mut state = self.0.lock();
         let position = state
             .open
@@ -136,6 +172,9 @@ impl Desk {
             .position(|open| open.question.id == id)
             .ok_or_else(|| AnswerError::NotOpen(id.into()))?;
         let choice = choose(&state.open[position].question.choices, reply)?;
+        if state.open[position].for_other != is_other && (is_other || !is_refusal(choice)) {
+            return Err(AnswerError::NotYours);
+        }
         let open = state.open.remove(position);
         drop(state);
         open.settle(Ok(Answer {
@@ -168,6 +207,10 @@ impl Desk {
     }
 }
 
+pub fn is_refusal(choice: Choice) -> bool {
+    matches!(choice, Choice::Deny | Choice::Reject | Choice::RollBack | Choice::Stop)
+}
+
 fn asks_the_same(one: &Question, other: &Question) -> bool {
     (one.kind, &one.action, &one.resource, &one.rule, &one.detail, &one.diff)
         == (other.kind, &other.action, &other.resource, &other.rule, &other.detail, &other.diff)
@@ -196,7 +239,7 @@ mod tests {
             resource,
             &[Choice::Once, Choice::Deny],
         );
-        desk.open(question, Box::new(|_| ()))
+        desk.open(question, false, Box::new(|_| ()))
     }
 
     #[test]

@@ -22,6 +22,8 @@ pub enum Error {
     #[error(transparent)]
     Sandbox(#[from] toprope_sandbox::Error),
     #[error(transparent)]
+    Team(#[from] toprope_team::Error),
+    #[error(transparent)]
     Workspace(#[from] toprope_workspace::Error),
     #[error(transparent)]
     Io(#[from] io::Error),

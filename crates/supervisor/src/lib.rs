@@ -20,6 +20,7 @@ mod pause;
 mod referee;
 mod run;
 mod session;
+mod team;
 mod timeout;
 mod turns;
 

@@ -73,6 +73,7 @@ impl Referee for Session {
 
 impl Session {
     pub(crate) fn try_record(&self, event: &Event) -> Result<(), Error> {
+        self.reporting.has_news.store(true, std::sync::atomic::Ordering::Relaxed);
         Ok(self.ledger.append(&self.snapshot(), event)?)
     }
 
@@ -99,8 +100,10 @@ impl Session {
         let (action, asked) = (attempt.action.clone(), decision.asked.clone());
         let on_answer =
             move |session: &Session, answer: &Answer| session.grant(action, &asked, answer.choice);
+        let for_other = self.needs_other_approver(&attempt.action, attempt.cwd.as_deref());
         let answer = self
-            .pose(
+            .pose_to(
+                for_other,
                 question(QuestionKind::Permission, attempt, decision, choices(attempt, decision)),
                 on_answer,
             )

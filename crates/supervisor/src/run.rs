@@ -118,6 +118,7 @@ impl Session {
         })?;
         self.set_limits(None, timeout)?;
         self.serve_control()?;
+        self.start_reporting();
         let child = self.spawn_inside(argv, Vec::new(), streams(relayed.as_ref()), terminal)?;
         self.grants.set_agent(child.process());
         Ok(child)
@@ -217,5 +218,6 @@ impl Session {
         let _ = std::fs::remove_file(self.dir.join(CONTROL_SOCKET));
         let _no_request = self.serving.write();
         self.lock.lock().take();
+        self.report_last();
     }
 }

@@ -56,6 +56,7 @@ pub struct Session {
     pub(crate) gateway: crate::mcp::Gateway,
     pub(crate) holds: crate::pause::Holds,
     pub(crate) network: crate::network::Network,
+    pub(crate) reporting: crate::team::Reporting,
     pub(crate) timeout: crate::timeout::Timeout,
     pub(crate) ending: OnceLock<Ending>,
     pub(crate) remarks: Mutex<Vec<String>>,
@@ -79,10 +80,9 @@ impl Session {
             .ok_or_else(|| toprope_ledger::LedgerError::UnknownSession(id.into()))?;
         let policy = Arc::new(Self::stored_policy(dirs, id)?);
         let workspace = Workspace::open(dirs, &record, &crate::create::workspace_options(&policy))?;
-        Self::assemble(
-            Parts { dirs: dirs.clone(), record, ledger, policy, workspace, lock },
-            options,
-        )
+        let parts = Parts { dirs: dirs.clone(), record, ledger, policy, workspace, lock };
+        let session = Self::assemble(parts, options)?;
+        session.follow_baseline().map(|()| session)
     }
 
     /// The policy that a session runs under, which needs no lock to read.
@@ -121,6 +121,7 @@ impl Session {
             gateway: Default::default(),
             holds: Default::default(),
             network: Default::default(),
+            reporting: Default::default(),
             timeout: Default::default(),
             ending: OnceLock::new(),
             remarks: Mutex::default(),

@@ -112,12 +112,13 @@ impl Grants {
         process: Option<Process>,
         decision: &Decision,
         stored: &[Action],
+        counts: impl Fn(&Action) -> bool,
     ) -> bool {
         let lineage = process.map(Process::lineage).unwrap_or_default();
         let is_network = attempt.action.kind == ActionKind::Network;
         let mut loans = self.loans.lock();
         loans.lent.retain(Loan::is_current);
-        loans.lent.iter().any(|loan| {
+        loans.lent.iter().filter(|loan| counts(&loan.action)).any(|loan| {
             let was_asked = || is_granted(policy, decision, loan.asked.iter().chain(stored));
             match (&loan.holder, &attempt.caller) {
                 (Holder::Tool(holder), Caller::Tool(id)) => holder == id && was_asked(),

@@ -42,12 +42,16 @@ impl Session {
     /// This session's grants and the project's, which another session may have added to.
     pub(crate) fn stored_grants(&self) -> Vec<Action> {
         // A store that cannot be read grants nothing.
-        [self.grants.for_session.lock().clone(), self.grants.project.grants().unwrap_or_default()]
-            .concat()
+        let mut stored = self.grants.project.grants().unwrap_or_default();
+        stored.extend_from_slice(&self.grants.for_session.lock());
+        stored.retain(|grant| !self.needs_other_approver(grant, None));
+        stored
     }
 
     pub(crate) fn has_grant(&self, decision: &Decision) -> bool {
-        !decision.asked.is_empty() && is_granted(&self.policy(), decision, &self.stored_grants())
+        !decision.asked.is_empty()
+            && is_granted(&self.policy(), decision, &self.stored_grants())
+            && !decision.asked.iter().any(|asked| self.needs_other_approver(asked, None))
     }
 
     /// Whether an earlier answer covers this attempt. If so, it also covers what the attempt goes on to need.
@@ -55,7 +59,12 @@ impl Session {
         if decision.asked.is_empty() {
             return false;
         }
-        let stored = self.stored_grants();
+        // Where another approver is needed, only what one of them approved counts.
+        let needs_other =
+            |action: &Action| self.needs_other_approver(action, attempt.cwd.as_deref());
+        let for_other = needs_other(&attempt.action);
+        let counts = |lent: &Action| !for_other || needs_other(lent);
+        let stored = if for_other { Vec::new() } else { self.stored_grants() };
         let is_stored = is_granted(&self.policy(), decision, &stored);
         if is_stored && matches!(attempt.caller, Caller::Connection(_)) {
             return true;
@@ -66,7 +75,14 @@ impl Session {
         let covered = is_stored
             || (decision.effect == Effect::Ask
                 && ((may_retry && self.grants.take_retry(&attempt.action))
-                    || self.grants.is_lent(&self.policy(), attempt, process, decision, &stored)));
+                    || self.grants.is_lent(
+                        &self.policy(),
+                        attempt,
+                        process,
+                        decision,
+                        &stored,
+                        counts,
+                    )));
         if covered {
             self.grants.lend(attempt, process, decision);
         }
@@ -107,6 +123,9 @@ impl Session {
                 "`{action}` is denied by {}, and a grant never lifts a denial\nhelp: change that rule, and start a new session",
                 decision.cite()
             )));
+        }
+        if self.needs_other_approver(&action, None) {
+            return Err(crate::desk::AnswerError::NotYours.into());
         }
         let mut granted = vec![action.clone()];
         granted.extend(decision.asked.into_iter().filter(|_| action.kind == ActionKind::Shell));

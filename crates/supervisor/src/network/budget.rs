@@ -10,6 +10,7 @@ use toprope_ledger::{Ceiling, Ceilings, Cost, OverBudget, Tokens};
 use toprope_policy::file::OnLimit;
 use toprope_proxy::prices::{Price, Prices};
 use toprope_proxy::{Budget, ModelCall, Reservation, Usage};
+use toprope_team::{Granted, Shared};
 
 use crate::{Error, Session};
 
@@ -28,6 +29,7 @@ pub(super) struct Spending {
 struct Charge {
     session: Arc<Session>,
     reservation: toprope_ledger::Reservation,
+    shared: Option<Granted>,
     call: ModelCall,
     price: Option<Price>,
 }
@@ -40,14 +42,14 @@ impl Budget for Session {
         let refusal = |error: Error| Refusal { rule: "budget".into(), why: error.to_string() };
         let price = self.price_of(&call.model).map_err(refusal)?;
         let usd = price.as_ref().unwrap_or(&Price::ASSUMED).usd(&call.estimate);
-        let reservation = self.reserve_spend(usd).map_err(refusal)?;
-        Ok(Box::new(Charge { session: self.handle(), reservation, call, price }))
+        let (reservation, shared) = self.reserve_spend(usd).map_err(refusal)?;
+        Ok(Box::new(Charge { session: self.handle(), reservation, shared, call, price }))
     }
 }
 
 impl Reservation for Charge {
     fn settle(self: Box<Self>, used: Usage) {
-        let Self { session, reservation, call, price } = *self;
+        let Self { session, reservation, shared, call, price } = *self;
         let usage = toprope_ledger::Usage {
             model: call.model,
             tokens: Tokens {
@@ -62,8 +64,11 @@ impl Reservation for Charge {
             subscription: call.subscription,
         };
         let served = (used != Usage::default()).then_some(&usage);
-        if let Err(error) = session.ledger.settle(reservation, served) {
-            session.fail(&error.into());
+        let shared = session.settle_shared(shared, served.map_or(0.0, |it| it.counted_usd()));
+        if let Err(error) =
+            session.ledger.settle(reservation, served).map_err(Error::from).and(shared)
+        {
+            session.fail(&error);
         }
     }
 }
@@ -97,14 +102,25 @@ impl Session {
         Ok(Ceilings { session_usd: budget.session_usd, day_usd: budget.day_usd })
     }
 
-    fn reserve_spend(&self, usd: f64) -> Result<toprope_ledger::Reservation, Error> {
+    fn reserve_spend(
+        &self,
+        usd: f64,
+    ) -> Result<(toprope_ledger::Reservation, Option<Granted>), Error> {
         let _turn = self.network.spending.turn.lock();
         let mut warned = false;
         while !self.is_ending() {
             let ceilings = if warned { Ceilings::default() } else { self.ceilings()? };
-            let over = match self.ledger.reserve(&self.opened, usd, ceilings)? {
-                Ok(reservation) => return Ok(reservation),
-                Err(over) => over,
+            let (over, is_offline) = match self.ledger.reserve(&self.opened, usd, ceilings)? {
+                Ok(reservation) => {
+                    let refused = match self.reserve_shared(usd, warned)? {
+                        None => return Ok((reservation, None)),
+                        Some(Shared::Granted(shared)) => return Ok((reservation, Some(shared))),
+                        Some(Shared::Over(over)) => (over, false),
+                        Some(Shared::OverShare(over)) => (over, true),
+                    };
+                    self.ledger.settle(reservation, None).map(|()| refused)?
+                }
+                Err(over) => (over, false),
             };
             let is_spent = over.spent_usd >= over.limit_usd;
             if self.policy().budget().on_limit == Some(OnLimit::Warn) {
@@ -113,7 +129,7 @@ impl Session {
                     self.warn_once(key(over.ceiling), describe(&over));
                 }
             } else if is_spent {
-                self.pause_for(&over)?;
+                self.pause_for(&over, is_offline)?;
             } else {
                 thread::sleep(RETRY_INTERVAL);
             }
@@ -122,11 +138,14 @@ impl Session {
     }
 
     /// Returns once a person lets the session try again.
-    fn pause_for(&self, over: &OverBudget) -> Result<(), Error> {
+    fn pause_for(&self, over: &OverBudget, is_offline: bool) -> Result<(), Error> {
         let (reason, rule, name) = (describe(over), key(over.ceiling), self.name());
         self.record(Event::new(EventKind::Budget, &reason).ruled(Effect::Deny, rule));
         let above = self.policy().budget_above_session().filter(|(usd, _)| *usd <= over.limit_usd);
         let (own, help) = match (over.ceiling, above) {
+            _ if is_offline => {
+                (false, "that is this machine's share while the team server is unreachable".into())
+            }
             (Ceiling::Day, _) => (false, "it can go on after midnight, UTC".into()),
             (_, Some((_, layer))) => {
                 (false, format!("`--budget` cannot raise the {layer} policy's ceiling"))

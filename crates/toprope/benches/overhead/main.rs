@@ -4,14 +4,20 @@
 
 mod judge;
 mod start;
+mod team;
 mod timer;
 
 use toprope_testkit::Rig;
 
 const TOPROPE: &str = env!("CARGO_BIN_EXE_toprope");
 
-const TOPICS: &[(&str, fn())] =
-    &[("start", start::measure), ("hook", judge::hook), ("gate", judge::gate)];
+#[rustfmt::skip]
+const TOPICS: &[(&str, fn())] = &[
+    ("start", start::measure),
+    ("hook", judge::hook),
+    ("gate", judge::gate),
+    ("team", team::measure),
+];
 
 fn main() {
     let chosen: Vec<_> = std::env::args().skip(1).filter(|word| !word.starts_with('-')).collect();

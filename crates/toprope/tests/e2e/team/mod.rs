@@ -4,6 +4,7 @@ mod audit;
 mod baseline;
 mod budget;
 mod people;
+mod session;
 
 use toprope_core::{Action, ActionKind, Dirs, Effect, Event, EventKind, SessionRecord};
 use toprope_ledger::Ledger;
