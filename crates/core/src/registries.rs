@@ -48,12 +48,15 @@ pub fn is_variable(name: &str) -> bool {
 }
 
 /// Each package manager's file, with the endings of its keys that name a registry.
-pub fn files(home: &Path) -> [(PathBuf, &'static [&'static str]); 15] {
+pub fn files(home: &Path) -> [(PathBuf, &'static [&'static str]); 18] {
     let path = |variable, default: PathBuf| env::var_os(variable).map_or(default, PathBuf::from);
     let config = path("XDG_CONFIG_HOME", home.join(".config"));
     let cargo = path("CARGO_HOME", home.join(".cargo"));
     [
         (path("NPM_CONFIG_USERCONFIG", home.join(".npmrc")), NPM_KEYS),
+        ("/etc/npmrc".into(), NPM_KEYS),
+        ("/usr/etc/npmrc".into(), NPM_KEYS),
+        ("/usr/local/etc/npmrc".into(), NPM_KEYS),
         (home.join(".yarnrc"), NPM_KEYS),
         (home.join(".yarnrc.yml"), NPM_KEYS),
         (home.join(".bunfig.toml"), NPM_KEYS),
@@ -77,7 +80,7 @@ fn in_settings(text: &str, keys: &[&str]) -> Vec<String> {
     let uncommented = text.split("<!--").map(|part| part.split_once("-->").map_or(part, |p| p.1));
     let mut wanted = false;
     let mut found = Vec::new();
-    for line in uncommented.flat_map(str::lines) {
+    for line in uncommented.flat_map(|text| text.split(['\n', '<'])) {
         let line = line.split(" #").next().unwrap_or_default().trim();
         if line.starts_with(['#', ';']) {
             continue;
@@ -133,7 +136,7 @@ mod tests {
                 &["a.test:443"],
             ),
             (
-                "<settings xmlns=\"http://ns.test\">\n<!--\n<url>http://no.test</url>\n-->\n<url>https://a.test/m</url>",
+                "<settings xmlns=\"http://ns.test\">\n<!--\n<url>http://no.test</url>\n-->\n<id>a</id><url>https://a.test/m</url>",
                 &["url"],
                 &["a.test:443"],
             ),

@@ -1,5 +1,7 @@
 //! The variables and files by which programs in a sandbox find the proxy and trust it.
 
+use std::path::Path;
+
 use toprope_core::egress::Egress;
 
 use crate::target::Target;
@@ -55,14 +57,17 @@ impl Inside {
     }
 
     /// Variables that hold options, to which these are added.
-    pub fn options(&self) -> Vec<(&'static str, String)> {
+    pub fn options(&self, home: &Path) -> Vec<(&'static str, String)> {
         let Self { port, folder, java } = self;
         let mut options = vec![("NODE_OPTIONS", format!("--require={folder}/fetch.cjs"))];
         if *java {
-            let properties = format!(
+            let mut properties = format!(
                 "-Dhttp.proxyHost=127.0.0.1 -Dhttp.proxyPort={port} -Dhttps.proxyHost=127.0.0.1 \
                  -Dhttps.proxyPort={port} -Djavax.net.ssl.trustStore={folder}/roots.jks"
             );
+            // Java takes the home folder from the account, and the settings are under HOME.
+            let home = home.to_str().filter(|home| !home.contains(char::is_whitespace));
+            properties.extend(home.map(|home| format!(" -Duser.home={home}")));
             // JAVA_TOOL_OPTIONS would reach every JVM, but each would say so on stderr.
             options.extend(["MAVEN_OPTS", "JAVA_OPTS"].map(|name| (name, properties.clone())));
         }

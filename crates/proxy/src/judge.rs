@@ -38,10 +38,21 @@ impl Judge<'_> {
             || model::logins(egress).any(|login| target.is_at(&login.refresh_url))
             || credentials.iter().any(|credential| credential.is_bound_to(target))
             || rules.needs_request(&target.to_string())
+            || self.would_ask_for_optional_path(target)
         {
             return Ok(Handling::Read);
         }
         self.tunnel(target).map(|()| Handling::Tunnel)
+    }
+
+    /// Only a request's path shows whether the agent itself wants this host, and needs no question.
+    fn would_ask_for_optional_path(&self, target: &Target) -> bool {
+        let Config { egress, referee, rules, .. } = self.config;
+        let mut with_paths = egress.optional.iter().filter_map(|pattern| pattern.split_once('/'));
+        with_paths.any(|(host, _)| target.matches(host)) && {
+            let decision = referee.decide(&self.attempt(ActionKind::Network, target.to_string()));
+            decision.effect != Effect::Allow && !rules.is_granted(&decision)
+        }
     }
 
     pub fn tunnel(&self, target: &Target) -> Result<(), Failure> {

@@ -10,6 +10,7 @@ use super::judge::{Fit, Judge, doubtful, stricter};
 use super::profiles::Topic;
 use crate::Rule;
 
+const HTTP_CLIENTS: [&str; 6] = ["curl", "wget", "http", "https", "xh", "xhs"];
 const BUILD_TOOLS: [&str; 5] = ["make", "gmake", "cmake", "ninja", "meson"];
 
 /// A command, and how it came to be judged.
@@ -131,7 +132,8 @@ impl Judge<'_> {
         let effects = command
             .effects
             .iter()
-            .filter(|effect| !at_gate || !matches!(effect.impact, Impact::Read | Impact::Local));
+            .filter(|effect| !at_gate || !matches!(effect.impact, Impact::Read | Impact::Local))
+            .filter(|effect| effect.impact != Impact::Remote || !self.is_left_to_proxy(seen));
         let worst = effects.rev().max_by_key(|effect| Topic::from(effect.impact).effect(profile));
         let by_effect = worst.and_then(|effect| {
             self.by_profile(effect.impact.into(), format!("this command {}", effect.reason))
@@ -157,6 +159,13 @@ impl Judge<'_> {
                 )
             });
         stricter(stricter(by_effect, by_ignorance), swapped.flatten())
+    }
+
+    /// The profile yields to a rule that names the host, and the proxy holds each request to that rule.
+    fn is_left_to_proxy(&self, Sighting { command, gated, .. }: Sighting) -> bool {
+        let is_client = command.program.as_deref().is_some_and(|name| HTTP_CLIENTS.contains(&name));
+        let mut words = command.words.iter().skip(1).filter_map(|word| word.known());
+        gated && is_client && words.any(|word| self.names_host_of(word))
     }
 
     /// What could not be analysed could be any command.

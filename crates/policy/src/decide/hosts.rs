@@ -87,6 +87,16 @@ impl Judge<'_> {
         by_rule || bound || by_profile()
     }
 
+    /// Whether a `network` rule or a credential is written for the host of this URL.
+    pub(super) fn names_host_of(&self, url: &str) -> bool {
+        let target = Address::parse(url);
+        let fits = |address: &Address| address.names_host() && address.matches_host(&target);
+        let rules = self.policy.rules().filter(|rule| rule.is_for(ActionKind::Network));
+        let mut bound = self.policy.credentials().into_iter().flat_map(|it| &it.hosts);
+        rules.filter_map(|rule| rule.address.as_ref()).any(fits)
+            || bound.any(|host| fits(&Address::parse(host)))
+    }
+
     fn network_verdict(&self, target: &Address) -> Option<Decision> {
         let fit = |rule: &Rule| match &rule.address {
             Some(address) if rule.is_for(ActionKind::Network) => {

@@ -63,7 +63,7 @@ impl PackageSettings {
         }
         let config =
             host.iter().find(|(name, value)| name == "XDG_CONFIG_HOME" && !value.is_empty());
-        let others = [home.join(".config/mise/config.toml"), "/etc/npmrc".into()];
+        let others = [home.join(".config/mise/config.toml")];
         for path in registries::files(home).map(|(path, _)| path).into_iter().chain(others) {
             if let Ok(text) = read_text(&path) {
                 let text = scrubber.file(&path, &text);

@@ -35,8 +35,11 @@ impl Scrubber<'_> {
     /// Cargo keeps its tokens in a file beside its settings, and takes them from variables first.
     fn cargo_logins(&mut self, path: &Path, settings: &Table) -> Option<()> {
         let registries = settings.get("registries")?.as_table()?;
-        let stored = read_text(&path.with_file_name("credentials.toml")).unwrap_or_default();
-        let stored: Table = stored.parse().unwrap_or_default();
+        let file = path.with_file_name("credentials.toml");
+        let stored = read_text(&file).ok();
+        // Cargo gives up on a registry if this file is there and cannot be read.
+        self.found.files.extend(stored.is_some().then(|| (file, String::new())));
+        let stored: Table = stored.unwrap_or_default().parse().unwrap_or_default();
         for (name, registry) in registries {
             let variable =
                 format!("CARGO_REGISTRIES_{}_TOKEN", name.to_uppercase().replace('-', "_"));

@@ -55,7 +55,14 @@ impl Spec {
 
         let shown =
             |path: &&PathBuf| layout.mounts.iter().any(|mount| shows_host_path(mount, path));
-        let masks: Vec<_> = self.hidden.iter().filter(shown).map(Mount::mask).collect();
+        let stands_in = |path: &&PathBuf| {
+            layout
+                .mounts
+                .iter()
+                .any(|it| matches!(it, Mount::File { target, .. } if target == *path))
+        };
+        let hidden = self.hidden.iter().filter(|path| shown(path) && !stands_in(path));
+        let masks: Vec<_> = hidden.map(Mount::mask).collect();
         layout.mounts.extend(masks);
         layout.mounts.sort_by_key(|mount| mount.target().components().count());
         layout.socket_folders = vec![INSIDE_DIR.into()];

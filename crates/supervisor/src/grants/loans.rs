@@ -52,6 +52,12 @@ impl Loan {
         matches!(self.action.kind, ActionKind::Shell | ActionKind::Host)
     }
 
+    /// A package's install script must not publish, or write with a credential, on the install's answer.
+    fn stays_here(&self) -> bool {
+        let topic = self.profile_rule.as_ref().and_then(|rule| rule.rsplit(' ').next());
+        matches!(topic, Some("install" | "destroy"))
+    }
+
     fn names_host_of(&self, request: &Action) -> bool {
         let address = request.resource.rsplit(' ').next().unwrap_or_default();
         let host = address.split([':', '/']).next().unwrap_or_default();
@@ -61,6 +67,11 @@ impl Loan {
             .split(|character| !is_in_name(character))
             .any(|word| word.eq_ignore_ascii_case(host))
     }
+}
+
+fn asks_to_write(decision: &Decision) -> bool {
+    let mut methods = decision.asked.iter().filter_map(|asked| asked.resource.split_once(' '));
+    methods.any(|(method, _)| method != "GET")
 }
 
 impl Loans {
@@ -127,8 +138,8 @@ impl Grants {
                     was_asked() || (is_network && loan.names_host_of(&attempt.action))
                 }
                 (Holder::Process(holder), _) => {
-                    let is_needed =
-                        is_network || loan.profile_rule.as_ref() == Some(&decision.rule);
+                    let is_needed = (is_network && !(loan.stays_here() && asks_to_write(decision)))
+                        || loan.profile_rule.as_ref() == Some(&decision.rule);
                     lineage.contains(holder) && (was_asked() || (loan.is_command() && is_needed))
                 }
             }

@@ -10,7 +10,7 @@ use std::{env, fs, io};
 use parking_lot::Mutex;
 use toprope_core::egress::placeholder;
 use toprope_core::text::count;
-use toprope_core::{Mount, Referee};
+use toprope_core::{Layer, Mount, Referee};
 use toprope_proxy::{
     Authority, CompanyProxy, Config, Credential, INSIDE_FOLDER, Inside, PROXY_PORT,
     PackageSettings, Proxy, Source, Trust, model_ports,
@@ -45,17 +45,22 @@ impl Wiring {
         if java {
             packages.point_maven_at(PROXY_PORT, home);
         }
-        let PackageSettings { files, variables, logins, mut certificates, withheld } = packages;
+        let PackageSettings { mut files, variables, logins, mut certificates, withheld } = packages;
         let credentials = [bound_credentials(session), logins].concat();
         let inside = Inside { port: PROXY_PORT, folder: INSIDE_FOLDER.into(), java };
         let folder = parent_folder.join("proxy");
         fs::create_dir_all(&folder).map_err(Error::state(&folder))?;
         plan.mounts.push(Mount::read_only(&folder, INSIDE_FOLDER));
+        // The profile hides these files for the secrets in them, which the copies lack.
+        let policy = session.policy();
+        files.retain(|(path, _)| {
+            policy.hides(path, false).is_none_or(|it| it.layer == Layer::Profile)
+        });
         plan.mounts.extend(files.into_iter().map(|(path, text)| Mount::file(path, text)));
         for (name, value) in [variables, inside.variables(&credentials)].concat() {
             plan.variables.insert(name.into(), value.into());
         }
-        for (name, options) in inside.options() {
+        for (name, options) in inside.options(home) {
             let value = plan.variables.entry(name.into()).or_default();
             value.push(if value.is_empty() { options } else { format!(" {options}") });
         }

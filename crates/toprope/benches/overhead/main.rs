@@ -3,6 +3,7 @@
 #![allow(clippy::unwrap_used, clippy::expect_used, reason = "a panic is how a benchmark fails")]
 
 mod judge;
+mod network;
 mod start;
 mod team;
 mod timer;
@@ -17,6 +18,7 @@ const TOPICS: &[(&str, fn())] = &[
     ("hook", judge::hook),
     ("gate", judge::gate),
     ("team", team::measure),
+    ("network", network::measure),
 ];
 
 fn main() {
