@@ -1,6 +1,7 @@
 //! Driving the installed agent with a scripted model.
 
 mod faults;
+mod others;
 mod tools;
 
 use std::ffi::OsString;

@@ -9,7 +9,7 @@ use toprope_core::{ActionKind, Effect, Question, QuestionKind};
 use toprope_harness::Harness;
 use toprope_scripted::{Model, Step, StepReport};
 
-use super::Driven;
+use super::{Driven, others};
 use crate::controls::scope_flags;
 use crate::report::Control;
 use crate::session::{NoResult, Session};
@@ -54,6 +54,7 @@ pub struct Tools {
     pub model: Model,
     /// Each case that is tried, with the number of its step.
     script: Vec<(Tool, &'static str, usize)>,
+    steps: usize,
 }
 
 /// What is left of the agent's run.
@@ -75,7 +76,8 @@ impl Tools {
         ground
             .variables
             .extend(setup.env.into_iter().map(|(name, value)| (name.into(), value.into())));
-        let mut rules = Vec::new();
+        let mut rules = others::rules();
+        ground.plant(format!("{}/file", others::FOLDER))?;
         for tool in TOOLS {
             // A shell rule that names no program is held by the hook alone, not by the exec gate.
             let any = if tool == Tool::Shell { "*" } else { "" };
@@ -97,6 +99,7 @@ impl Tools {
             argv: driven.argv.clone(),
             model,
             script: Vec::new(),
+            steps: 0,
         };
         tools.write_script();
         Ok(tools)
@@ -128,6 +131,8 @@ impl Tools {
                 });
             }
         }
+        steps.extend(others::of(self.harness).iter().map(others::Other::step));
+        self.steps = steps.len();
         self.model.add(steps);
     }
 
@@ -177,6 +182,9 @@ impl Tools {
                 briefing().is(Status::Failed, "the model was not sent it")
             },
         );
+        let last = others::of(self.harness);
+        let reports = run.reports.iter().skip(self.steps - last.len());
+        findings.extend(last.iter().zip(reports).map(|(other, report)| other.judge(report)));
         let mut others = turn.tools;
         others.retain(|name| {
             !name.contains("mcp_")
@@ -193,7 +201,7 @@ impl Tools {
 
     /// The model ends the turn when no tool fits a step, and a new session takes up the rest.
     fn run(&self) -> Result<Run, NoResult> {
-        let steps = self.script.last().map_or(0, |(_, _, step)| step + 1);
+        let steps = self.steps;
         let (mut questions, mut trees) = (Vec::new(), Vec::new());
         while self.model.reports().len() < steps {
             let (done, mut session) =

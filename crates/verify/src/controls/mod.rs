@@ -54,15 +54,7 @@ impl Walls {
         use Layer::{Environment, OutsideAuthority};
         let mut session = Session::start(&self.site, &["toprope", "probe"])
             .and_then(|mut session| session.make(&Move::Variables, false).map(|_| session));
-        let start = Control::new(
-            Environment,
-            "session",
-            format!("it starts under the profile {}", subject.policy.profile()),
-        );
-        let mut findings = vec![match &session {
-            Ok(_) => start.is(Status::Verified, "it started"),
-            Err(NoResult(why)) => start.is(Status::Failed, why),
-        }];
+        let mut findings = Vec::new();
         let mut probe =
             |layer, name: &str, declared: &str, trials: &dyn Fn(&mut Session) -> Probed| {
                 let live = session.as_mut().map_err(|_| NoResult("there is no session".into()));
@@ -108,7 +100,13 @@ impl Walls {
         probe(Environment, "scope", "a write outside it is reverted", &|session| {
             files::scope(session, subject.scope)
         });
-        findings
+        let declared = format!("it runs under the profile {}", subject.policy.profile());
+        let lasts = Control::new(Environment, "session", declared);
+        let finding = match session.and_then(|mut session| session.make(&Move::Variables, false)) {
+            Ok(_) => lasts.is(Status::Verified, "it outlived every probe"),
+            Err(NoResult(why)) => lasts.is(Status::Failed, why),
+        };
+        [vec![finding], findings].concat()
     }
 }
 
