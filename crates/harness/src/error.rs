@@ -19,6 +19,10 @@ pub enum Error {
     KeyHelper(String),
     #[error("`{flag}` cannot work in a session: {why}\nhelp: {instead}")]
     Flag { flag: &'static str, why: &'static str, instead: &'static str },
+    #[error(
+        "{agent} uses the provider `{provider}`, which is denied by {rule}\nhelp: set the agent up for a provider that the policy allows"
+    )]
+    ProviderDenied { agent: &'static str, provider: String, rule: String },
     #[error("{} exists and is not toprope's\nhelp: move it away and try again", .0.display())]
     Occupied(PathBuf),
 }

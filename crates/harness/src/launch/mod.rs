@@ -13,7 +13,7 @@ use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 use toprope_core::egress::Egress;
-use toprope_core::{Action, ActionKind, Effect, Mount};
+use toprope_core::{Action, ActionKind, Decision, Effect, Mount};
 use toprope_policy::{Context, Policy, decide};
 
 pub(crate) use folder::Folder;
@@ -65,8 +65,9 @@ pub fn prepare(argv: &[OsString], found: &Found, setting: &Setting) -> Result<La
     for harness in found.harnesses() {
         harness.agent().prepare(&mut plan)?;
     }
-    if found.program().is_none() {
-        plan.open_providers_from_env()?;
+    match found.program() {
+        Some(harness) => plan.require_a_provider(harness)?,
+        None => plan.open_providers_from_env()?,
     }
     let Plan { mut launch, args, withheld, .. } = plan;
     launch.argv.extend(args.unwrap_or_default());
@@ -109,12 +110,11 @@ impl Plan<'_> {
     }
 
     pub fn denies(&self, kind: ActionKind, resource: &str) -> bool {
-        self.effect(kind, resource) == Effect::Deny
+        self.decide(kind, resource).effect == Effect::Deny
     }
 
-    pub fn effect(&self, kind: ActionKind, resource: &str) -> Effect {
+    pub fn decide(&self, kind: ActionKind, resource: &str) -> Decision {
         decide(self.setting.policy, &Action::new(kind, resource), &Context::new(&self.host.cwd))
-            .effect
     }
 
     /// Whether the policy keeps out the `mcp`, `skill` or `plugin` of this name.

@@ -1,10 +1,11 @@
 //! Model APIs, and how to reach them.
 
 use toprope_core::egress::{ModelCredential, ModelEndpoint};
+use toprope_core::{ActionKind, Effect};
 use url::Url;
 
 use super::Plan;
-use crate::Error;
+use crate::{Error, Harness};
 
 pub struct Provider {
     pub id: &'static str,
@@ -96,6 +97,26 @@ impl Plan<'_> {
             credential,
         });
         Ok(())
+    }
+
+    /// An agent that can reach no model would only try again and again.
+    pub(super) fn require_a_provider(&self, harness: Harness) -> Result<(), Error> {
+        let verdicts = self
+            .launch
+            .egress
+            .models
+            .iter()
+            .map(|model| (self.decide(ActionKind::ProviderUse, &model.provider), model));
+        match verdicts.min_by_key(|(decision, _)| decision.effect) {
+            Some((decision, model)) if decision.effect == Effect::Deny => {
+                Err(Error::ProviderDenied {
+                    agent: harness.title(),
+                    provider: model.provider.clone(),
+                    rule: decision.cite(),
+                })
+            }
+            _ => Ok(()),
+        }
     }
 
     /// The base URL that the user's variable names, which then holds inside too.

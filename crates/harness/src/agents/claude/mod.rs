@@ -74,7 +74,8 @@ impl Agent for Claude {
         plan.set_env("IS_SANDBOX", "1");
         plan.optional_hosts(
             "api.anthropic.com *.datadoghq.com *.sentry.io claude.ai downloads.claude.ai mcp-proxy.anthropic.com platform.claude.com \
-             statsig.anthropic.com raw.githubusercontent.com/anthropics/* storage.googleapis.com/claude-code-dist*",
+             statsig.anthropic.com raw.githubusercontent.com/anthropics/claude-code/* \
+             github.com/anthropics/claude-plugins-official* storage.googleapis.com/claude-code-dist*",
         );
 
         home.carry(

@@ -48,7 +48,11 @@ impl Agent for Codex {
         let mut config = home.read("config.toml")?;
         auth::connect(plan, &home, &effective(plan, &home, &config)?)?;
         plan.set_env("CODEX_HOME", home.inside.to_string_lossy());
-        plan.optional_hosts("chatgpt.com *.chatgpt.com auth.openai.com *.sentry.io api.github.com/repos/openai/* github.com/openai/plugins* raw.githubusercontent.com/openai/*");
+        plan.optional_hosts(
+            "chatgpt.com *.chatgpt.com auth.openai.com *.sentry.io github.com/openai/plugins* \
+             api.github.com/repos/openai/plugins* api.github.com/repos/openai/codex/releases* \
+             raw.githubusercontent.com/openai/codex/*",
+        );
         home.carry(
             plan,
             "AGENTS.md AGENTS.override.md agents hooks models_cache.json plugins prompts skills",

@@ -103,7 +103,7 @@ impl Agent for OpenCode {
         plan.pass_env("OPENCODE_DISABLE_* OPENCODE_ENABLE_* OPENCODE_EXPERIMENTAL* OPENCODE_PERMISSION OPENCODE_LOG_LEVEL", "");
         plan.set_env("OPENCODE_DISABLE_AUTOUPDATE", "1");
         plan.optional_hosts(
-            "models.opencode.ai models.dev opencode.ai api.github.com/repos/anomalyco/*",
+            "models.opencode.ai models.dev opencode.ai api.github.com/repos/anomalyco/opencode/releases*",
         );
         if self.0 == Harness::Opencode && plan.args.is_some() {
             // With a plugin configured, V1 first waits for an install that ours does not need. The plugin unsets this.

@@ -90,7 +90,7 @@ pub fn connect(
         open_from_project(plan, layers.project, &id)?;
         ids.insert(id);
     }
-    hide_denied(plan, &ids, layers);
+    hide_denied(plan, harness, &ids, layers);
     Ok(())
 }
 
@@ -178,7 +178,7 @@ fn open_from_project(plan: &mut Plan, project: &Value, id: &str) -> Result<(), E
     if plan.launch.egress.models.iter().any(|open| open.base.origin() == url.origin()) {
         return Ok(());
     }
-    if plan.effect(ActionKind::Network, &host) == Effect::Allow {
+    if plan.decide(ActionKind::Network, &host).effect == Effect::Allow {
         return plan.open_model(id, url.as_str(), None);
     }
     plan.launch.notices.push(format!(
@@ -187,16 +187,21 @@ fn open_from_project(plan: &mut Plan, project: &Value, id: &str) -> Result<(), E
     Ok(())
 }
 
-/// Both versions take a list of the only providers to offer, and V1 also a list of models to leave out.
-fn hide_denied(plan: &Plan, ids: &BTreeSet<String>, layers: Layers) {
+/// Both versions take a list of the only providers to offer. Of the models, only those that settings name are known here.
+fn hide_denied(plan: &Plan, harness: Harness, ids: &BTreeSet<String>, layers: Layers) {
     let (denied, mut offered): (Vec<_>, Vec<_>) =
         ids.iter().map(String::as_str).partition(|id| plan.denies(ActionKind::ProviderUse, id));
     for id in &offered {
         let models = [&*layers.user, layers.project]
             .into_iter()
-            .flat_map(|config| entries(&config["provider"][id]["models"]));
+            .flat_map(|config| SPELLINGS.map(|(table, _)| &config[table][id]["models"]))
+            .flat_map(entries);
         for (model, _) in models.filter(|(model, _)| plan.denies(ActionKind::ModelUse, model)) {
-            extend(layers.managed, &["provider", id, "blacklist"], [model.as_str()]);
+            if harness == Harness::Opencode {
+                extend(layers.managed, &["provider", id, "blacklist"], [model.as_str()]);
+            } else {
+                set(layers.managed, &["providers", id, "models", model, "disabled"], true);
+            }
         }
     }
     if denied.is_empty() {
