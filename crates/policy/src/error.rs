@@ -61,6 +61,14 @@ impl Mistake {
         let (span, message) = (error.span().unwrap_or(0..0), error.message());
         let quoted: Vec<&str> = message.split('`').skip(1).step_by(2).collect();
         match quoted.split_first() {
+            // In TOML a key belongs to the table above it, however many blank lines lie between.
+            Some((word, _)) if message.starts_with("unknown field") && is_top_level(word) => {
+                Self::new(
+                    span,
+                    format!("unknown key `{word}`"),
+                    "move it above the first `[table]` of the file",
+                )
+            }
             Some((word, known)) if message.starts_with("unknown field") => {
                 Self::unknown(span, "key", word, known)
             }
@@ -94,6 +102,10 @@ impl Mistake {
         let report = [Level::ERROR.no_name().primary_title(&self.cause).element(snippet)];
         format!("{}\nhelp: {}", Renderer::plain().render(&report), self.help)
     }
+}
+
+fn is_top_level(key: &str) -> bool {
+    crate::file::PolicyFile::schema()["properties"].get(key).is_some()
 }
 
 /// The known word most like `word`, if it is at least this alike, from 0 to 1.

@@ -164,7 +164,13 @@ impl Policy {
         let lists = self.layers.iter().flat_map(|layer| {
             [&layer.permissions, &layer.policies, &layer.forbidden, &layer.protected]
         });
-        lists.flatten().filter(|rule| rule.agent.is_none() || rule.agent.as_deref() == self.agent())
+        lists.flatten().filter(|rule| self.applies(rule))
+    }
+
+    pub(crate) fn applies(&self, rule: &Rule) -> bool {
+        rule.agent
+            .as_deref()
+            .is_none_or(|own| self.agent().is_some_and(|name| own.eq_ignore_ascii_case(name)))
     }
 
     /// Changes with any layer's text or trust, and with any flag.

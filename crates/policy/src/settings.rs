@@ -126,11 +126,12 @@ impl Policy {
         denying.filter_map(|rule| rule.path.as_ref()).collect()
     }
 
-    /// The ports of the host's loopback that a rule names, and that the policy as a whole does not deny.
+    /// The ports of the host's loopback that a trusted rule names, and that the policy as a whole does not deny.
     pub fn loopback_ports(&self) -> Vec<u16> {
-        let named = self
-            .rules()
-            .filter(|rule| rule.effect != Effect::Deny)
+        let trusted = self.layers.iter().filter(|layer| layer.trusted);
+        let named = trusted
+            .flat_map(|layer| &layer.permissions)
+            .filter(|rule| rule.effect != Effect::Deny && self.applies(rule))
             .filter_map(|rule| rule.address.as_ref());
         let mut ports: Vec<u16> = named
             .filter(|address| address.is_loopback())

@@ -8,6 +8,7 @@ mod hook;
 mod mcp;
 mod network;
 mod questions;
+mod policy;
 mod scripted;
 mod sessions;
 mod team;
