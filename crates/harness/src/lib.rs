@@ -4,6 +4,7 @@ mod agents;
 mod args;
 mod briefing;
 mod error;
+pub mod formats;
 mod hook;
 mod host;
 mod install;

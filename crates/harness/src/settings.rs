@@ -59,7 +59,7 @@ pub fn extend<T: Into<Value>>(
     items: impl IntoIterator<Item = T>,
 ) {
     let list = entry(value, keys);
-    let old = list.as_array().cloned().unwrap_or_default();
+    let old = list.as_array_mut().map(std::mem::take).unwrap_or_default();
     *list = old.into_iter().chain(items.into_iter().map(Into::into)).collect();
 }
 

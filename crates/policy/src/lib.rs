@@ -3,6 +3,7 @@
 pub mod baseline;
 mod context;
 mod decide;
+mod draft;
 mod error;
 pub mod file;
 mod grants;
@@ -17,6 +18,7 @@ mod store;
 
 pub use context::{Context, HostTree, Tree, project_root};
 pub use decide::{decide, decide_exec, decide_swap, needs_decrypting};
+pub use draft::{Draft, DraftRule, DraftRules};
 pub use error::{Error, Mistake};
 pub use grants::{grant_covers, is_granted};
 pub use layers::{LayerFile, Policy};

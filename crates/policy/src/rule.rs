@@ -83,6 +83,12 @@ impl RuleMaker {
         Self { layer: source.layer, file: source.name.as_str().into(), line_ends }
     }
 
+    /// Whether a rule could have this resource.
+    pub fn check(action: Option<ActionKind>, resource: &str) -> Result<(), Mistake> {
+        let maker = Self { layer: Layer::Session, file: Arc::default(), line_ends: Vec::new() };
+        maker.rule(String::new(), action, resource, 0..0).map(drop)
+    }
+
     pub fn permission(
         &self,
         written: &Permission,

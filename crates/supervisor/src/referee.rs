@@ -22,7 +22,8 @@ impl Referee for Session {
         ) {
             context.registries = self.registries();
         }
-        toprope_policy::decide(&self.policy(), &attempt.action, &context)
+        let decision = toprope_policy::decide(&self.policy(), &attempt.action, &context);
+        self.with_kept_rules(decision, &attempt.action, &context)
     }
 
     fn settle(&self, attempt: &Attempt, decision: &Decision) -> Result<(), Refusal> {

@@ -76,6 +76,11 @@ impl PathPattern {
         &self.text
     }
 
+    /// Its text once for each choice of `{a,b}`.
+    pub fn choices(&self) -> Vec<Cow<'_, str>> {
+        expand_braces(&self.text).unwrap_or_default()
+    }
+
     /// Matches a path given from the project's root. Patterns that start elsewhere never match.
     pub fn matches_relative(&self, path: &Path, is_dir: bool) -> bool {
         let inside = |glob: &&Glob| matches!(glob.base, Base::AnyDepth | Base::Project(0));

@@ -21,6 +21,7 @@ impl Session {
             servers: &servers,
         };
         let launch = prepare(&plan.argv, &found, &setting)?;
+        self.keep_rules_of(found.harnesses(), &host)?;
         if let Found::Program(harness, at) = found {
             self.agent.handshake.expect(harness);
             self.remember_command(harness, &plan.argv, at)?;

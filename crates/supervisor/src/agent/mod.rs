@@ -4,6 +4,7 @@ mod conversation;
 mod guides;
 mod handshake;
 mod hooks;
+mod kept;
 mod launch;
 
 use std::path::PathBuf;
@@ -20,5 +21,6 @@ pub(crate) struct Agent {
     scratch: OnceLock<Vec<PathBuf>>,
     calls: hooks::Calls,
     handshake: handshake::Handshake,
+    kept: OnceLock<toprope_policy::Policy>,
     memory: conversation::Memory,
 }

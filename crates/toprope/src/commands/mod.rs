@@ -39,7 +39,9 @@ mod completions;
 mod deny;
 #[cfg(target_os = "linux")]
 mod exec;
+mod export;
 pub mod hook;
+mod import;
 #[cfg(target_os = "linux")]
 mod join;
 #[cfg(target_os = "linux")]
@@ -117,6 +119,10 @@ commands! {
         Trust => trust,
         /// Show what budgets count for each model, or refresh the prices
         Prices => prices,
+        /// Turn an agent's own permission files into a policy
+        Import => import,
+        /// Write the policy as an agent's own permission file
+        Export => export,
         /// Print the JSON Schema of policy files
         Schema => schema,
         /// Print a shell's completion script

@@ -4,11 +4,12 @@
 
 mod confinement;
 mod exec_gate;
+mod formats;
 mod hook;
 mod mcp;
 mod network;
-mod questions;
 mod policy;
+mod questions;
 mod scripted;
 mod sessions;
 mod team;

@@ -79,6 +79,7 @@ impl Agent for OpenCode {
         let mut user = user_config(&plan.host)?;
         let project = plan.project_settings(&PROJECT_CONFIGS);
         let mut managed = settings::read(Path::new(MANAGED))?;
+        crate::formats::lift_session_guard(&mut managed);
         let layers =
             providers::Layers { user: &mut user, project: &project, managed: &mut managed };
         providers::connect(plan, self.0, layers, &data, &cache)?;

@@ -1,0 +1,65 @@
+//! `toprope import`: an agent's own permission files as a policy.
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use anyhow::{Context as _, ensure};
+use strum::VariantArray;
+use toprope_core::Dirs;
+use toprope_harness::formats::{import, own_files};
+use toprope_harness::{Harness, Host};
+use toprope_policy::project_root;
+
+use crate::output;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The files, weakest first; by default your own and this project's
+    files: Vec<PathBuf>,
+    /// Whose files they are; by default their content tells
+    #[arg(long, value_name = "FORMAT", value_parser = super::word::<Harness>())]
+    from: Option<Harness>,
+    /// Fold one-off "always allow" entries into fewer rules
+    #[arg(long)]
+    fold: bool,
+}
+
+pub fn run(args: Args) -> anyhow::Result<ExitCode> {
+    let host = current_host()?;
+    let files = match args.files.is_empty() {
+        true => found_files(args.from, &host),
+        false => args.files.into_iter().map(|file| (file, args.from)).collect(),
+    };
+    ensure!(
+        !files.is_empty(),
+        "found no agent's settings in your home folder or this project\nhelp: name the file to import"
+    );
+    let mut imported = import(&files, &host)?;
+    if args.fold {
+        imported.fold(&host)?;
+    }
+    output::show(imported.draft.to_string().trim_end())?;
+    if !imported.report.is_empty() {
+        output::tell(format_args!(
+            "what did not carry over, or is worth a look\n{}",
+            imported.report.to_string().trim_end()
+        ));
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+pub fn current_host() -> anyhow::Result<Host> {
+    let cwd = std::env::current_dir().context("cannot tell which folder this is")?;
+    Ok(Host::current(&Dirs::from_env()?.home, project_root(&cwd), &cwd))
+}
+
+/// The user's and the project's files, of one agent or of all.
+pub fn found_files(from: Option<Harness>, host: &Host) -> Vec<(PathBuf, Option<Harness>)> {
+    // The two OpenCodes share their files.
+    let wanted =
+        |harness: &&Harness| from.map_or(**harness != Harness::Opencode2, |from| from == **harness);
+    let own = |harness: &Harness| {
+        own_files(*harness, host).into_iter().zip(std::iter::repeat(Some(*harness)))
+    };
+    Harness::VARIANTS.iter().filter(wanted).flat_map(own).collect()
+}
