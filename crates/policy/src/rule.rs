@@ -26,6 +26,8 @@ pub struct Rule {
     name: String,
     pub(crate) path: Option<PathPattern>,
     pub(crate) address: Option<Address>,
+    /// The only program that it can match as a command.
+    pub(crate) subject: Option<Box<str>>,
 }
 
 impl Rule {
@@ -216,6 +218,7 @@ impl RuleMaker {
             name,
             path,
             address,
+            subject: toprope_shell::Pattern::new(resource).subject().map(Into::into),
         })
     }
 }

@@ -34,6 +34,10 @@ pub fn environment(
     let mut variables: BTreeMap<_, _> = host.into_iter().filter(passes).collect();
     // A cache and the tree are different mounts, so nothing can be linked between them.
     variables.entry("UV_LINK_MODE".into()).or_insert_with(|| "copy".into());
+    // Or `npm test` would ask to reach a registry, only to look for a newer npm.
+    variables.entry("NO_UPDATE_NOTIFIER".into()).or_insert_with(|| "1".into());
+    variables.entry("npm_config_update_notifier".into()).or_insert_with(|| "false".into());
+    variables.entry("PIP_DISABLE_PIP_VERSION_CHECK".into()).or_insert_with(|| "1".into());
     variables
 }
 
@@ -53,6 +57,8 @@ mod tests {
         ];
         let inside =
             environment(host.map(|(name, value)| (name.into(), value.into())), &["APP_*".into()]);
-        assert_eq!(Vec::from_iter(inside.keys()), ["APP_MODE", "LC_ALL", "UV_LINK_MODE"]);
+        let added = environment([], &[]);
+        let passed = inside.keys().filter(|name| !added.contains_key(*name));
+        assert_eq!(Vec::from_iter(passed), ["APP_MODE", "LC_ALL"]);
     }
 }

@@ -79,6 +79,13 @@ impl Command {
         Self { unknown: Some(why), ..Self::default() }
     }
 
+    /// Whether a pattern with this subject could match it.
+    pub fn involves(&self, subject: &str) -> bool {
+        self.program.is_none()
+            || self.spelling.arguments.program == subject
+            || self.spelling.runner.as_ref().is_some_and(|runner| runner.involves(subject))
+    }
+
     /// The words as one line, quoted where needed.
     pub fn text(&self) -> String {
         self.words.iter().map(Word::quoted).collect::<Vec<_>>().join(" ")

@@ -23,8 +23,15 @@ impl<'a> Pattern<'a> {
 
     /// The program that it names, without a folder. `*` and `*deploy*` name none.
     pub fn program(self) -> Option<&'a str> {
-        let first = self.without_assignments().split(' ').next()?.rsplit('/').next()?;
-        (!first.is_empty() && !first.contains(['*', '?'])).then_some(first)
+        let first = self.without_assignments().split(' ').next()?;
+        first.rsplit('/').next().filter(|name| !name.is_empty() && !first.contains(['*', '?']))
+    }
+
+    /// The usual name of the only program that it can match. With it, [`Command::involves`] passes over most rules at once.
+    pub fn subject(self) -> Option<&'a str> {
+        self.program()
+            .filter(|_| !self.0.contains(['|', ';', '&', '>']))
+            .map(|name| usual_name(name).0)
     }
 
     fn without_assignments(self) -> &'a str {

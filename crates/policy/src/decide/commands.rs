@@ -225,7 +225,8 @@ impl Judge<'_> {
 }
 
 fn command_fit(rule: &Rule, kind: ActionKind, seen: Sighting) -> Fit {
-    if !rule.is_for(kind) {
+    let is_for_another = |subject| !seen.command.involves(subject);
+    if !rule.is_for(kind) || rule.subject.as_deref().is_some_and(is_for_another) {
         return Fit::No;
     }
     let pattern = Pattern::new(&rule.resource);

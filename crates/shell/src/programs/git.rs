@@ -1,8 +1,10 @@
-//! Settings that make git run a command.
+//! Git in another repository, and settings that make git run a command.
+
+use std::path::Path;
 
 use super::Job;
 use crate::walk::Walker;
-use crate::{Word, wildcard};
+use crate::{Access, Impact, Word, wildcard};
 
 const COMMAND_SETTINGS: &str = "core.pager|pager.*|core.editor|sequence.editor|core.sshcommand|core.fsmonitor|core.askpass|diff.external|\
     *.textconv|filter.*.clean|filter.*.smudge|filter.*.process|*tool.*.cmd|merge.*.driver|gpg.program|credential.helper";
@@ -13,6 +15,11 @@ impl Walker<'_> {
     pub(super) fn git(&mut self, job: &mut Job) {
         let arguments = job.arguments;
         let Some(subcommand) = arguments.operands.first() else { return };
+        if job.rule.impact == Impact::Local
+            && !Path::new(&job.state.cwd.text).starts_with(self.context.root)
+        {
+            self.touch(job, &[".".into()], Access::Write, false);
+        }
         let key = |name: &str| format!("{ALIASES}{}", name.to_lowercase());
         if let ("config", [.., name, value]) = (subcommand.text.as_str(), &arguments.operands[1..])
             && let Some(name) = name.text.strip_prefix("alias.")

@@ -1,5 +1,6 @@
 //! What code in another language plainly does. Calls are found by their names; nothing is evaluated.
 
+use super::printing::SECRET_NAMES;
 use super::{Job, sql};
 use crate::walk::Walker;
 use crate::{Access, Impact, Word, wildcard};
@@ -39,7 +40,12 @@ impl Walker<'_> {
                     self.start_line(&code.with_text(line), job);
                     continue;
                 }
-                (Token::Name(name), Some(Token::Mark('(') | Token::Text(_))) => *name,
+                (Token::Name("print" | "console.log" | "puts"), _) if names_secret(after) => {
+                    job.command.cause(Impact::Secret, "shows a secret of the environment");
+                    continue;
+                }
+                (Token::Name(name), Some(Token::Mark('(') | Token::Text(_)))
+                | (Token::Name(name @ "unlink"), _) => *name,
                 _ => continue,
             };
             let is = |names: &str| {
@@ -103,6 +109,25 @@ impl Walker<'_> {
             _ => self.start(arguments, job),
         };
     }
+}
+
+/// Whether a call's first argument is a secret of the environment, as `os.environ["TOKEN"]` is.
+fn names_secret(tokens: &[Token]) -> bool {
+    let name = match tokens.strip_prefix(&[Token::Mark('(')]).unwrap_or(tokens) {
+        [
+            Token::Name("os.environ" | "os.environ.get" | "os.getenv" | "ENV"),
+            _,
+            Token::Text(name),
+            _,
+            Token::Mark(')'),
+            ..,
+        ] => name,
+        [Token::Name(path), Token::Mark(')'), ..] => {
+            path.strip_prefix("process.env.").unwrap_or_default()
+        }
+        _ => "",
+    };
+    wildcard::matches_any(SECRET_NAMES, name)
 }
 
 /// A call's positional arguments, with lists flattened. What is not a literal is unknown.

@@ -6,7 +6,7 @@ use crate::walk::Walker;
 use crate::word::{Origin, UNKNOWN};
 use crate::{Impact, Word, wildcard};
 
-const SECRET_NAMES: &str = "*TOKEN|*TOKENS|*SECRET*|*PASSWORD*|*PASSWD*|*_PASS|*API_KEY*|*APIKEY*|*_KEY|KEY|*ACCESS_KEY*|*CREDENTIAL*|DATABASE_URL|AWS|AWS_";
+pub(super) const SECRET_NAMES: &str = "*TOKEN|*TOKENS|*SECRET*|*PASSWORD*|*PASSWD*|*_PASS|*API_KEY*|*APIKEY*|*_KEY|KEY|*ACCESS_KEY*|*CREDENTIAL*|DATABASE_URL|AWS|AWS_";
 
 impl Walker<'_> {
     pub(super) fn print(&mut self, job: &mut Job) {

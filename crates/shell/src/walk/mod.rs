@@ -2,6 +2,9 @@
 
 mod builtins;
 mod expand;
+mod lists;
+mod loops;
+mod names;
 mod parameter;
 mod simple;
 mod state;

@@ -1,19 +1,15 @@
-//! Lists, pipelines, branches, loops and functions. Every branch is taken.
+//! Compound commands and functions. Every branch is taken.
 
 use std::rc::Rc;
 
-use rable::{CasePattern, ListOperator, Node, NodeKind};
+use rable::{CasePattern, Node, NodeKind};
 
 use super::Walker;
-use super::state::{ARGUMENTS, Definition, Function, State, add_branches, merge_all};
+use super::lists::after_subshell;
+use super::state::{ARGUMENTS, Definition, Function, State, add_branches};
 use crate::bash::Script;
 use crate::word::Origin;
 use crate::{Fault, Word};
-
-/// A `for` over more words than this is followed once, with an unknown word.
-const MAX_TURNS: usize = 256;
-/// A loop is followed with exact values this often before its branches are merged.
-const EXACT_TURNS: usize = 2;
 
 /// Where a node stands.
 #[derive(Clone, Copy)]
@@ -34,7 +30,7 @@ impl Walker<'_> {
         ends
     }
 
-    fn each(&mut self, node: &Node, states: Vec<State>, place: Place) -> Vec<State> {
+    pub(super) fn each(&mut self, node: &Node, states: Vec<State>, place: Place) -> Vec<State> {
         let mut ends = Vec::new();
         for state in states {
             let more = match &node.kind {
@@ -154,136 +150,6 @@ impl Walker<'_> {
         }
     }
 
-    /// The parser nests a list to the left, so its items are gathered in a loop.
-    fn list(&mut self, node: &Node, state: State, place: Place) -> Vec<State> {
-        let mut items = Vec::new();
-        let mut pending = vec![(node, None)];
-        while let Some((node, operator)) = pending.pop() {
-            match &node.kind {
-                NodeKind::List { items: inner } => {
-                    let last = inner.len().saturating_sub(1);
-                    let inner = inner.iter().enumerate().rev();
-                    pending.extend(inner.map(|(at, item)| {
-                        (&item.command, item.operator.or(operator.filter(|_| at == last)))
-                    }));
-                }
-                _ => items.push((node, operator)),
-            }
-        }
-
-        let (mut running, mut skipping) = (vec![state], Vec::new());
-        let mut chain_start = running.clone();
-        let mut previous = None;
-        for (node, operator) in items {
-            running = self.each(node, running, place);
-            let is_chained = matches!(operator, Some(ListOperator::And | ListOperator::Or));
-            // Those that skipped part of `a && b` take up again at `|| c`, and the other way round.
-            if operator != previous {
-                add_branches(&mut running, std::mem::take(&mut skipping));
-            }
-            if !is_chained {
-                add_branches(&mut running, std::mem::take(&mut skipping));
-                if operator == Some(ListOperator::Background) {
-                    running = chain_start
-                        .iter()
-                        .flat_map(|start| after_subshell(start, running.clone()))
-                        .collect();
-                }
-                chain_start.clone_from(&running);
-            } else if operator == Some(ListOperator::Or) || !succeeds(node) {
-                add_branches(&mut skipping, running.clone());
-            }
-            previous = operator;
-        }
-        running
-    }
-
-    fn pipe(&mut self, commands: &[Node], state: State, place: Place) -> Vec<State> {
-        let Some((last, others)) = commands.split_last() else { return vec![state] };
-        let pipeline = self.pipeline.clone();
-        let mut inputs = vec![place.input.clone()];
-        let mut stage = |walker: &mut Self, node, start: &State| {
-            let mut ends = Vec::new();
-            for input in &inputs {
-                walker.pipeline = pipeline.clone();
-                add_branches(
-                    &mut ends,
-                    walker.each(
-                        node,
-                        vec![start.clone()],
-                        Place { input, in_pipeline: true, ..place },
-                    ),
-                );
-            }
-            inputs = ends.iter().filter_map(|end| end.output.clone()).collect();
-            inputs.dedup();
-            ends
-        };
-        let mut capturing = state.clone();
-        capturing.output = Some(Word::default());
-        for node in others {
-            stage(self, node, &capturing);
-        }
-        after_subshell(&state, stage(self, last, &state))
-    }
-
-    /// Follows a loop until a turn shows nothing new.
-    fn repeat(
-        &mut self,
-        state: State,
-        mut turn: impl FnMut(&mut Self, Vec<State>) -> Vec<State>,
-    ) -> Vec<State> {
-        let mut reached = vec![state];
-        for count in 1.. {
-            let before = reached.clone();
-            let ends = turn(self, before.clone());
-            if count <= EXACT_TURNS {
-                add_branches(&mut reached, ends);
-            } else {
-                reached.extend(ends);
-                reached = merge_all(reached).into_iter().collect();
-            }
-            if reached == before || !self.spend(0) {
-                break;
-            }
-        }
-        reached
-    }
-
-    fn for_each(
-        &mut self,
-        name: &str,
-        mut items: Vec<Word>,
-        body: &Node,
-        state: State,
-        place: Place,
-    ) -> Vec<State> {
-        if items.len() > MAX_TURNS || items.is_empty() {
-            items = vec![Word { splits: true, ..Word::anything() }];
-        }
-        let mut states = vec![state];
-        // `break` and `continue` can leave after any turn, or pass an earlier turn's state on.
-        let may_skip =
-            ["break", "continue"].iter().any(|word| place.script.source(body).contains(word));
-        for item in items {
-            let value = Word { splits: false, ..item.matched() };
-            let turn = |walker: &mut Self, mut states: Vec<State>| {
-                states.iter_mut().for_each(|state| state.set(name, vec![value.clone()]));
-                walker.each(body, states, place)
-            };
-            let mut ends = if may_skip { states.clone() } else { Vec::new() };
-            if item.glob || item.splits {
-                for state in states {
-                    add_branches(&mut ends, self.repeat(state, turn));
-                }
-            } else {
-                add_branches(&mut ends, turn(self, states));
-            }
-            states = ends;
-        }
-        states
-    }
-
     fn case(
         &mut self,
         word: &Node,
@@ -355,23 +221,4 @@ impl Walker<'_> {
         }
         ends
     }
-}
-
-/// Of a subshell's doings, only what it printed is left.
-fn after_subshell(before: &State, ends: Vec<State>) -> Vec<State> {
-    let mut states = Vec::new();
-    for end in ends {
-        let mut state = before.clone();
-        state.output = end.output;
-        add_branches(&mut states, [state]);
-    }
-    states
-}
-
-/// Whether `node && …` is taken always to go on: a line is judged as if its folders exist.
-fn succeeds(node: &Node) -> bool {
-    let NodeKind::Command { words, .. } = &node.kind else { return false };
-    words.first().is_some_and(|word| {
-        matches!(&word.kind, NodeKind::Word { value, .. } if ["cd", "pushd", "popd", "echo"].contains(&value.as_str()))
-    })
 }

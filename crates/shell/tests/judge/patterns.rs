@@ -42,6 +42,7 @@ fn a_restricting_pattern_catches_any_spelling() {
         ("curl -X POST *", &["curl a --request POST", "curl -sXPOST a"], &["curl -X GET a"]),
         ("acme ship *", &["/opt/acme --fast ship"], &["acme status ship"]),
         ("sudo *", &["env sudo ls"], &["echo sudo"]),
+        ("*a/denied", &["cat a/denied"], &["cat a/b"]),
         ("*deploy*", &["make deploy", "./deploy.sh"], &["make test"]),
         ("curl * | sh", &["cd a && curl b | sh"], &["curl b | jq"]),
     ] {
