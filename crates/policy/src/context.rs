@@ -44,7 +44,7 @@ impl Tree for HostTree {
 
 impl dyn Tree + '_ {
     /// Follows links as the kernel would, also where the end of the path does not exist yet.
-    pub(crate) fn resolve(&self, path: &Path) -> PathBuf {
+    pub fn resolve(&self, path: &Path) -> PathBuf {
         const MAX_LINKS: usize = 40;
         let (mut real, mut links) = (PathBuf::from("/"), 0);
         let mut todo: Vec<PathBuf> = path.iter().rev().map(Into::into).collect();

@@ -114,6 +114,11 @@ impl Policy {
         self.trusted().rev().find_map(|file| file.here).unwrap_or(false)
     }
 
+    pub fn keep_days(&self) -> u32 {
+        const USUAL: u32 = 14;
+        self.trusted().rev().find_map(|file| file.keep_days).unwrap_or(USUAL)
+    }
+
     pub fn examples(&self) -> Vec<&Example> {
         self.files().flat_map(|file| &file.examples).collect()
     }

@@ -118,7 +118,7 @@ pub fn remove(dirs: &Dirs, record: &SessionRecord, force: bool) -> Result<(), Er
         Session::open(dirs, &record.id, lock.try_clone()?, Options::default())
             .and_then(|session| Ok(session.workspace.has_unlanded_work()?))
     };
-    if !force && !record.here && has_work()? {
+    if !force && has_work()? {
         return Err(Error::Refused(format!(
             "session `{name}` has work that has not left it\nhelp: keep it with `toprope land {name}`, or discard it with `--force`"
         )));

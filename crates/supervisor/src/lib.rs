@@ -23,6 +23,7 @@ mod session;
 mod team;
 mod timeout;
 mod turns;
+mod work;
 
 pub use agent::fork_conversation;
 pub use control::client::{Contact, contact, may_have_work, pending, send, state};
@@ -31,3 +32,4 @@ pub use error::Error;
 pub use exec::exec_in_running;
 pub use run::{Ending, Launch, Outcome, has_terminal};
 pub use session::{Options, Session};
+pub use work::{Collected, Landing, Passed, collect, collect_if_due, view};

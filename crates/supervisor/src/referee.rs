@@ -23,7 +23,8 @@ impl Referee for Session {
             context.registries = self.registries();
         }
         let decision = toprope_policy::decide(&self.policy(), &attempt.action, &context);
-        self.with_kept_rules(decision, &attempt.action, &context)
+        let decision = self.with_kept_rules(decision, &attempt.action, &context);
+        self.out_of_scope(attempt).filter(|_| decision.effect != Effect::Deny).unwrap_or(decision)
     }
 
     fn settle(&self, attempt: &Attempt, decision: &Decision) -> Result<(), Refusal> {

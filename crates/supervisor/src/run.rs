@@ -117,6 +117,7 @@ impl Session {
             ..Event::new(EventKind::Start, self.opened.profile.to_string())
         })?;
         self.set_limits(None, timeout)?;
+        self.start_watching()?;
         self.serve_control()?;
         self.start_reporting();
         let child = self.spawn_inside(argv, Vec::new(), streams(relayed.as_ref()), terminal)?;
@@ -166,12 +167,15 @@ impl Session {
     /// What must happen once the command is gone, while a person can still be asked.
     fn wind_up(&self, _code: i32) {
         self.kill();
+        if let Err(error) = self.stop_watching() {
+            self.fail(&error);
+        }
         self.desk.withdraw_all().iter().for_each(|id| self.take_down(id));
     }
 
     fn finish(&self, ending: &Ending) -> Result<(), Error> {
         self.workspace.finish()?.into_iter().for_each(|remark| self.remark(remark));
-        let unlanded = self.workspace.has_unlanded_work()?;
+        let unlanded = self.workspace.had_unlanded_work()?;
         let detail = match ending {
             Ending::Exited(code) => format!("exit code {code}"),
             Ending::Halted(why) | Ending::Failed(why) => why.clone(),

@@ -16,8 +16,9 @@ impl Session {
         }
     }
 
-    pub(crate) fn tool_finished(&self, id: &str, _title: &str, _failed: bool) {
+    pub(crate) fn tool_finished(&self, id: &str, title: &str, _failed: bool) {
         self.grants.tool_finished(id);
+        self.checkpoint_tool(title);
     }
 
     /// Gives a message if the agent must go on.

@@ -5,6 +5,8 @@ mod commands;
 mod elsewhere;
 mod output;
 #[cfg(target_os = "linux")]
+mod pager;
+#[cfg(target_os = "linux")]
 mod sessions;
 
 use std::process::ExitCode;

@@ -33,6 +33,7 @@ impl Workspace {
             )));
         }
         let config = GitConfig::load(&dirs.home, &git, &git.head()?)?;
+        let _in_use = crate::collect::hold_shared(dirs)?;
         let (shared, bounds) = (shared_folder(dirs, project)?, bounds(dirs, record, options)?);
         fs::create_dir_all(&layout.0).to("create", &layout.0)?;
         let policy_hash = &record.policy_hash;

@@ -115,6 +115,7 @@ impl Workspace {
 
     /// Call when nothing runs any more, and the last inspection is settled.
     pub fn end_run(&self) -> Result<()> {
+        self.has_run.store(true, std::sync::atomic::Ordering::Relaxed);
         self.change_state(|state| state.unchecked = false)
     }
 
@@ -214,6 +215,21 @@ impl Workspace {
             (is_folder && delta.sides().count() == 1) || self.was_ignored(&delta.path, is_folder)
         };
         self.bounds.read().breach(&delta.path, is_folder, is_exempt)
+    }
+
+    /// Whether any of the strays has been written again.
+    pub fn has_changed_since(&self, inspection: &Inspection) -> Result<bool> {
+        let strays: HashSet<_> = inspection.enforced().map(Stray::path).collect();
+        Ok(self
+            .store
+            .deltas(inspection.tree, self.scan(Look::Hinted)?)?
+            .iter()
+            .any(|delta| strays.contains(&*delta.path)))
+    }
+
+    /// Lets the strays stay in the tree. They cannot leave it.
+    pub fn accept(&self, inspection: &Inspection) -> Result<()> {
+        self.change_state(|state| state.accepted = inspection.tree)
     }
 
     /// Lets the strays stay, now and when the work leaves.

@@ -3,6 +3,7 @@
 mod apply;
 mod bulk;
 mod checkout;
+mod collect;
 mod config;
 mod create;
 mod diff;
@@ -40,6 +41,7 @@ mod trial;
 mod watcher;
 mod workspace;
 
+pub use collect::collect_shared;
 pub use config::{GitConfig, Setting};
 pub use diff::{Change, Status, quoted};
 pub use error::{Error, listed};

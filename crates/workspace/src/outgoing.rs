@@ -180,10 +180,20 @@ impl Workspace {
 
     /// Whether removing the session would lose anything.
     pub fn has_unlanded_work(&self) -> Result<bool> {
+        match self.record.here {
+            // What could not be carried is still there, which is the answer.
+            true => drop(self.exchange()),
+            false => drop(self.scan(Look::Exact)?),
+        }
+        self.had_unlanded_work()
+    }
+
+    /// As [`Self::has_unlanded_work`], going by the last scan.
+    pub fn had_unlanded_work(&self) -> Result<bool> {
         if self.record.here {
             return self.has_uncarried_commits();
         }
-        let (tree, state) = (self.scan(Look::Exact)?, self.state());
+        let (tree, state) = (self.with_files(|files| Ok(files.entry.id))?, self.state());
         let is_same = |base| Ok::<_, Error>(self.changes_between(base, tree)?.is_empty());
         let mut heads = state
             .pairs

@@ -120,6 +120,16 @@ impl Workspace {
         read(&self.layout)
     }
 
+    pub fn last_checkpoint(&self) -> Result<Checkpoint> {
+        let known = self.recorder.lock().last.clone();
+        known.map_or_else(|| self.timeline()?.pop().ok_or(Error::NoWorkspace), Ok)
+    }
+
+    /// Whether the agent's `HEAD` has moved since the last checkpoint.
+    pub fn has_new_commit(&self) -> Result<bool> {
+        Ok(self.head()?.commit != self.last_checkpoint()?.commit)
+    }
+
     /// Finds a checkpoint by its id, or the latest with that tag. `start` names the first.
     pub fn find_checkpoint(&self, name: &str) -> Result<Checkpoint> {
         let is_named = |checkpoint: &Checkpoint| {

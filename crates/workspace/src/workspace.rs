@@ -1,6 +1,7 @@
 //! One session's files, and keeping the record of them up to date.
 
 use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
 
 use parking_lot::{Mutex, RwLock};
@@ -78,6 +79,7 @@ pub struct Workspace {
     pub(crate) files: Mutex<Files>,
     pub(crate) watcher: OnceLock<Watcher>,
     pub(crate) exchanging: Mutex<()>,
+    pub(crate) has_run: AtomicBool,
     /// Whether the checkout was scanned just now, to make it.
     pub(crate) is_new: bool,
 }
@@ -113,6 +115,7 @@ impl Workspace {
             files: Files::new(tree).into(),
             watcher: OnceLock::new(),
             exchanging: Mutex::default(),
+            has_run: false.into(),
             layout,
         })
     }
@@ -153,7 +156,11 @@ impl Workspace {
         let remarks = self.exchange().unwrap_or_else(|error| {
             vec![format!("the agent's commits have not reached your repository: {error}")]
         });
-        self.checkpoint(CheckpointKind::End, "the end", Look::Exact)?;
+        // The run's last inspection has just scanned the tree, unless it failed.
+        if self.state.lock().unchecked || !self.has_run.load(Ordering::Relaxed) {
+            self.scan(Look::Exact)?;
+        }
+        self.record_checkpoint(CheckpointKind::End, "the end", false)?;
         self.save_scan()?;
         Ok(remarks)
     }

@@ -20,17 +20,56 @@ pub enum Request {
     /// → `Vec<Question>`
     Pending,
     /// → `()`
-    Answer { id: String, reply: Reply, message: Option<String>, by: String },
+    Answer {
+        id: String,
+        reply: Reply,
+        message: Option<String>,
+        by: String,
+    },
     /// Grants an action for the rest of the session. → `()`
-    Allow { action: Action, by: String },
+    Allow {
+        action: Action,
+        by: String,
+    },
     /// Ends a pause. → `()`
-    Release { budget_usd: Option<f64>, timeout_seconds: Option<u64>, by: String },
+    Release {
+        budget_usd: Option<f64>,
+        timeout_seconds: Option<u64>,
+        by: String,
+    },
     /// Ends the session and keeps its work. → `()`
-    Stop { by: String },
+    Stop {
+        by: String,
+    },
     /// → `()`; the client then sends its three streams, and any signals as numbers. → `i32`, the exit code
-    Exec { argv: Vec<Vec<u8>>, terminal: bool },
+    Exec {
+        argv: Vec<Vec<u8>>,
+        terminal: bool,
+    },
     /// Pushes the session's work and opens a pull request. → `String`, its address
-    PullRequest { request: PullRequest, by: String },
+    PullRequest {
+        request: PullRequest,
+        by: String,
+    },
+    Work(Work),
+}
+
+/// A request about a session's files. The replies are the workspace's and the supervisor's types.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Work {
+    /// → `Checkpoint`
+    Checkpoint { title: String },
+    /// → `RolledBack`
+    Rollback { checkpoint: String, by: String },
+    /// → `SessionRecord`, the child's
+    Fork { checkpoint: String, name: Option<String> },
+    /// Puts a quarantined write back. → `()`
+    Restore { path: Vec<u8>, by: String },
+    /// → `Synced`
+    Sync { by: String },
+    /// Lands the work as it is, or as it was at a checkpoint. → `Landing`
+    Land { checkpoint: Option<String>, accepts_host_run: bool, by: String },
 }
 
 /// What is left out is taken from the session and its commits.

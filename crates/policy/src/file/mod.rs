@@ -38,6 +38,8 @@ pub struct PolicyFile {
     pub require_verified: Option<bool>,
     /// Whether `--here` is the default.
     pub here: Option<bool>,
+    /// How many days an ended session is kept once all its work has left it. Only the user and the organisation set it.
+    pub keep_days: Option<u32>,
     /// Rules that allow, ask or deny. The last match wins.
     #[schemars(with = "Option<Vec<Permission>>")]
     pub permissions: Vec<Permission>,

@@ -35,6 +35,7 @@ impl Session {
     /// Serves a request, in a running session or an ended one.
     pub(crate) fn serve(&self, request: Request) -> Result<Value, Error> {
         match request {
+            Request::Work(work) => self.serve_work(work),
             Request::Pending => reply(self.desk.pending()),
             Request::Answer { id, reply: chosen, message, by } => {
                 reply(self.desk.answer(&id, chosen, message, by)?)

@@ -34,16 +34,26 @@ mod allow;
 mod approve;
 mod audit;
 mod check;
+#[cfg(target_os = "linux")]
+mod checkpoint;
 mod completions;
 #[cfg(target_os = "linux")]
 mod deny;
 #[cfg(target_os = "linux")]
+mod diff;
+#[cfg(target_os = "linux")]
 mod exec;
 mod export;
+#[cfg(target_os = "linux")]
+mod fork;
+#[cfg(target_os = "linux")]
+mod gc;
 pub mod hook;
 mod import;
 #[cfg(target_os = "linux")]
 mod join;
+#[cfg(target_os = "linux")]
+mod land;
 #[cfg(target_os = "linux")]
 mod ls;
 mod manual;
@@ -56,9 +66,13 @@ mod prices;
 #[cfg(target_os = "linux")]
 mod probe;
 #[cfg(target_os = "linux")]
+mod quarantine;
+#[cfg(target_os = "linux")]
 mod resume;
 #[cfg(target_os = "linux")]
 mod rm;
+#[cfg(target_os = "linux")]
+mod rollback;
 #[cfg(target_os = "linux")]
 mod run;
 mod schema;
@@ -68,7 +82,11 @@ mod step;
 #[cfg(target_os = "linux")]
 mod stop;
 #[cfg(target_os = "linux")]
+mod sync;
+#[cfg(target_os = "linux")]
 mod team;
+#[cfg(target_os = "linux")]
+mod timeline;
 mod trust;
 #[cfg(target_os = "linux")]
 mod verify;
@@ -89,6 +107,24 @@ commands! {
         Stop => stop,
         /// Discard a session
         Rm => rm,
+        /// Show what a session changed
+        Diff => diff,
+        /// Bring a session's work into your checkout
+        Land => land,
+        /// Merge your checkout into a session
+        Sync => sync,
+        /// Take a checkpoint, and print its id
+        Checkpoint => checkpoint,
+        /// List a session's checkpoints, commits and decisions
+        Timeline => timeline,
+        /// Return a session to a checkpoint
+        Rollback => rollback,
+        /// Make a new session from a checkpoint
+        Fork => fork,
+        /// List, show or restore the writes that were reverted
+        Quarantine => quarantine,
+        /// Remove old sessions whose work has left them
+        Gc => gc,
         /// List the questions that wait
         Pending => pending,
         /// Say yes to a question

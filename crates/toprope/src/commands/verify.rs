@@ -45,7 +45,7 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     let policy = Policy::load(&dirs, &project, &args.policy.layer(args.run.budget))?;
     policy.notices().iter().for_each(output::tell);
     let here = args.here || (policy.here() && !args.private);
-    let report = verify(&dirs, &policy, &args.scope.scope()?, here, &args.command)?;
+    let report = verify(&dirs, &policy, &args.scope.scope(policy.project())?, here, &args.command)?;
     let printed = if args.markdown {
         io::stdout().write_all(report.markdown().as_bytes())
     } else {

@@ -1,12 +1,14 @@
 //! The flags that `run` shares with other commands.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use toprope_core::pattern::PathPattern;
 use toprope_core::{AskMode, Profile, Scope, ScopeMode};
 use toprope_policy::SessionLayer;
 use toprope_supervisor::Options;
+
+use toprope_workspace::Preset;
 
 use crate::commands::word;
 use crate::output;
@@ -47,13 +49,21 @@ pub struct ScopeFlags {
     /// Where it may not; repeatable, and wins over --allow
     #[arg(long, value_name = "GLOB")]
     block: Vec<String>,
+    /// Allow a part of the project, found by its folders' names; repeatable
+    #[arg(long, value_parser = word::<Preset>())]
+    preset: Vec<Preset>,
     /// What a write outside the scope does
     #[arg(long, value_parser = word::<ScopeMode>(), default_value_t)]
     scope: ScopeMode,
 }
 
 impl ScopeFlags {
-    pub fn scope(self) -> anyhow::Result<Scope> {
+    pub fn scope(mut self, project: &Path) -> anyhow::Result<Scope> {
+        for preset in &self.preset {
+            let patterns = preset.fit(project)?;
+            output::tell(format_args!("the {preset} preset allows {}", patterns.join("  ")));
+            self.allow.extend(patterns);
+        }
         self.allow
             .iter()
             .chain(&self.block)

@@ -62,7 +62,7 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
         here: args.here || (policy.here() && !args.private),
         agent: policy.agent().map(Into::into),
         goal: args.goal,
-        scope: args.scope.scope()?,
+        scope: args.scope.scope(policy.project())?,
         policy,
     };
     let terminal = has_terminal();
@@ -77,10 +77,13 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
 pub fn attend(session: &Session, launch: Launch) -> anyhow::Result<ExitCode> {
     let terminal = launch.terminal;
     let outcome = session.run(launch)?;
-    if let Err(error) = summary::conclude(session, &outcome, terminal) {
+    if let Err(error) = summary::conclude(session, &outcome) {
         output::tell(format_args!("{error:#}"));
     }
     session.close();
+    if let Err(error) = summary::settle_work(session, terminal) {
+        output::tell(format_args!("{error:#}"));
+    }
     Ok(exit_code(outcome.ending.code()))
 }
 
