@@ -42,6 +42,27 @@ pub fn configured(home: &Path) -> Vec<String> {
     found
 }
 
+/// The registries that a project's own settings name. They are the repository's word, and open nothing.
+pub fn of_project(project: &Path) -> Vec<String> {
+    let files: [(_, &[_]); 5] = [
+        (".npmrc", NPM_KEYS),
+        (".yarnrc.yml", NPM_KEYS),
+        (".cargo/config.toml", CARGO_KEYS),
+        ("requirements.txt", PIP_KEYS),
+        ("uv.toml", &["url"]),
+    ];
+    let texts = files
+        .into_iter()
+        .map(|(name, keys)| (project.join(name), keys))
+        .filter(|(path, _)| path.is_file());
+    let mut found: Vec<_> = texts
+        .flat_map(|(path, keys)| in_settings(&read_text(&path).unwrap_or_default(), keys))
+        .collect();
+    found.sort();
+    found.dedup();
+    found
+}
+
 /// Whether a variable, named in lower case, holds registry URLs.
 pub fn is_variable(name: &str) -> bool {
     VARIABLES.contains(&name) || name.starts_with("cargo_registries_") && name.ends_with("_index")

@@ -24,5 +24,6 @@ pub use grants::{grant_covers, is_granted};
 pub use layers::{LayerFile, Policy};
 pub use rule::Rule;
 pub use secrets::secret_places;
+pub use secrets::secrets_in_home;
 pub use snapshot::{PROJECT_FILE, SessionLayer, Snapshot, Source};
 pub use store::ProjectStore;

@@ -155,6 +155,11 @@ pub(crate) fn secret_at<'a>(path: &'a Path, is_dir: bool, home: &Path) -> Option
     }
 }
 
+/// The files and folders of a home folder that hold secrets.
+pub fn secrets_in_home() -> &'static [&'static str] {
+    IN_HOME
+}
+
 /// Whether reading all that is below `folder` would take in a home's secrets.
 pub(crate) fn holds_secrets(folder: &Path, home: &Path) -> bool {
     home.starts_with(folder)

@@ -51,6 +51,9 @@ pub(crate) trait Agent {
 }
 
 impl Harness {
+    /// One for each set of settings files. The two OpenCodes share theirs.
+    pub const WITH_OWN_FILES: [Self; 4] = [Self::Claude, Self::Codex, Self::Opencode, Self::Gemini];
+
     pub(crate) fn agent(self) -> &'static dyn Agent {
         match self {
             Self::Claude => &claude::Claude,

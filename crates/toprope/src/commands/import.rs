@@ -4,7 +4,6 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::{Context as _, ensure};
-use strum::VariantArray;
 use toprope_core::Dirs;
 use toprope_harness::formats::{import, own_files};
 use toprope_harness::{Harness, Host};
@@ -54,12 +53,10 @@ pub fn current_host() -> anyhow::Result<Host> {
 }
 
 /// The user's and the project's files, of one agent or of all.
-pub fn found_files(from: Option<Harness>, host: &Host) -> Vec<(PathBuf, Option<Harness>)> {
-    // The two OpenCodes share their files.
-    let wanted =
-        |harness: &&Harness| from.map_or(**harness != Harness::Opencode2, |from| from == **harness);
-    let own = |harness: &Harness| {
-        own_files(*harness, host).into_iter().zip(std::iter::repeat(Some(*harness)))
-    };
-    Harness::VARIANTS.iter().filter(wanted).flat_map(own).collect()
+fn found_files(from: Option<Harness>, host: &Host) -> Vec<(PathBuf, Option<Harness>)> {
+    let own = |harness| own_files(harness, host).into_iter().zip(std::iter::repeat(Some(harness)));
+    from.map_or(Harness::WITH_OWN_FILES.into(), |from| vec![from])
+        .into_iter()
+        .flat_map(own)
+        .collect()
 }

@@ -42,6 +42,8 @@ mod deny;
 #[cfg(target_os = "linux")]
 mod diff;
 #[cfg(target_os = "linux")]
+mod doctor;
+#[cfg(target_os = "linux")]
 mod exec;
 mod export;
 #[cfg(target_os = "linux")]
@@ -50,6 +52,8 @@ mod fork;
 mod gc;
 pub mod hook;
 mod import;
+#[cfg(target_os = "linux")]
+mod init;
 #[cfg(target_os = "linux")]
 mod join;
 #[cfg(target_os = "linux")]
@@ -81,6 +85,7 @@ mod serve;
 mod step;
 #[cfg(target_os = "linux")]
 mod stop;
+mod suggest;
 #[cfg(target_os = "linux")]
 mod sync;
 #[cfg(target_os = "linux")]
@@ -143,6 +148,10 @@ commands! {
         Verify => verify,
         #[command(hide = true)]
         Probe => probe,
+        /// Check that sessions can run here, and show what a bare agent would get
+        Doctor => doctor,
+        /// Write a first policy for this project, and verify it
+        Init => init,
     }
     anywhere {
         /// Show, export or verify the record of what was decided and done
@@ -155,6 +164,8 @@ commands! {
         Trust => trust,
         /// Show what budgets count for each model, or refresh the prices
         Prices => prices,
+        /// Propose changes to the project's policy from past answers
+        Suggest => suggest,
         /// Turn an agent's own permission files into a policy
         Import => import,
         /// Write the policy as an agent's own permission file

@@ -49,7 +49,11 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     if !gains.is_empty() {
         output::tell(format_args!("trusting it applies: {}", gains.join(", ")));
     }
-    if !args.yes && io::stdin().is_terminal() && io::stderr().is_terminal() && !confirmed()? {
+    if !args.yes
+        && io::stdin().is_terminal()
+        && io::stderr().is_terminal()
+        && !confirmed("trust this file?")?
+    {
         anyhow::bail!("nothing was trusted");
     }
     store.trust(&source.text)?;
@@ -57,8 +61,8 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
-fn confirmed() -> io::Result<bool> {
-    output::tell("trust this file? [y/N]");
+pub fn confirmed(question: &str) -> io::Result<bool> {
+    output::tell(format_args!("{question} [y/N]"));
     let answer = io::stdin().lock().lines().next().transpose()?.unwrap_or_default();
     Ok(matches!(answer.trim().to_lowercase().as_str(), "y" | "yes"))
 }

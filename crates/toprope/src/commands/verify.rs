@@ -60,7 +60,6 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
 }
 
 /// Verifies a project as `toprope verify` alone would.
-#[allow(dead_code, reason = "for `init`")]
 pub fn verify_project(dirs: &Dirs, project: &Path) -> anyhow::Result<Report> {
     let policy = Policy::load(dirs, project, &SessionLayer::default())?;
     verify(dirs, &policy, &Scope::default(), policy.here(), &[])

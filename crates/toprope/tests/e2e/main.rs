@@ -2,6 +2,7 @@
 
 #![allow(clippy::unwrap_used, clippy::expect_used, reason = "a panic is how a test fails")]
 
+mod advice;
 mod confinement;
 mod exec_gate;
 mod formats;

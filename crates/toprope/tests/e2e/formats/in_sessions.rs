@@ -54,7 +54,7 @@ fn codexs_own_rules_restrict() {
 #[test]
 fn opencodes_own_rules_restrict() {
     let rules = json!({"permission": {"bash": {"mkdir asked": "ask", "mkdir denied *": "deny"}}});
-    for agent in [Agent::Opencode2] {
+    for agent in [Agent::Opencode, Agent::Opencode2] {
         kept_rules_restrict(agent, "opencode.json", &rules.to_string());
     }
 }
@@ -118,6 +118,11 @@ fn a_managed_claude_works_only_in_a_session() {
 #[test]
 fn a_managed_codex_works_only_in_a_session() {
     works_only_in_a_session(Agent::Codex);
+}
+
+#[test]
+fn a_managed_opencode_works_only_in_a_session() {
+    works_only_in_a_session(Agent::Opencode);
 }
 
 #[test]
