@@ -16,20 +16,29 @@ pub enum ShimRequest {
     Fetch { remote: RemoteName, names: Vec<String>, depth: Depth },
     /// → `()`; the client then sends its streams, on which the mirror serves a fetch. → `i32`
     UploadPack,
+    /// → `()`; the client then sends its streams, for a Git LFS pointer and its file. → `i32`
+    LargeFile { remote: String },
     /// → `Pushed`
     Push { remote: RemoteName, wishes: Vec<Wish>, options: PushOptions },
     /// → `Option<Signature>`, with none if the key is not the user's
     Sign { kind: SignatureKind, key: String, payload: Vec<u8> },
-    /// `source` is the commit at the tip of `branch`. → `String`, the address
-    PullRequest {
-        argv: Vec<String>,
-        request: PullRequest,
-        branch: String,
-        source: String,
-        repository: Option<String>,
-    },
+    /// → `String`, its address
+    PullRequest(Proposal),
     /// → `()` once allowed; the client then sends its streams. → `i32`
     Host { argv: Vec<String>, cwd: PathBuf, variables: BTreeMap<String, String> },
+}
+
+/// A `gh pr create`.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Proposal {
+    /// What follows those three words.
+    pub argv: Vec<String>,
+    pub request: PullRequest,
+    pub branch: String,
+    /// The tip of `branch`.
+    pub commit: String,
+    /// The value of `--repo`.
+    pub repository: Option<String>,
 }
 
 /// A remote as git inside knows it.
@@ -46,6 +55,12 @@ pub struct Listing {
     pub head: Option<String>,
     /// Ids by full name. A tag's commit is under `NAME^{}`.
     pub refs: BTreeMap<String, String>,
+}
+
+impl Listing {
+    pub fn branch(&self, name: &str) -> Option<&String> {
+        self.refs.get(&format!("refs/heads/{name}"))
+    }
 }
 
 /// How much history a shallow fetch wants.

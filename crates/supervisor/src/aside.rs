@@ -30,6 +30,8 @@ impl Session {
         let argv: Vec<_> = ["sh", "-c", line].map(Into::into).into();
         let mut plan = self.base_plan(argv.clone())?;
         plan.mounts.extend(tree);
+        // A test may make commits, and may not start another push.
+        self.plan_git(&mut plan, Vec::new())?;
         let network = self.plan_network_aside(&mut plan, scratch.path())?;
         let spec = Spec {
             scratch: scratch.path().into(),

@@ -44,6 +44,7 @@ impl Session {
     ) -> Result<Vec<OsString>, Error> {
         plan.mounts.extend(self.workspace.mounts()?);
         self.plan_launch(&mut plan)?;
+        self.plan_shims(&mut plan)?;
         let argv = std::mem::take(&mut plan.argv);
         let sandbox = self.start_sandbox(namespaces, self.spec(plan))?;
         self.serve_network(self.confinement.0.get_or_init(|| sandbox))?;

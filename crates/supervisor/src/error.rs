@@ -8,6 +8,8 @@ pub enum Error {
     #[error(transparent)]
     Answer(#[from] crate::desk::AnswerError),
     #[error(transparent)]
+    Authority(#[from] toprope_authority::Error),
+    #[error(transparent)]
     Channel(#[from] toprope_core::protocol::ChannelError),
     #[error(transparent)]
     Harness(#[from] toprope_harness::Error),
@@ -19,6 +21,8 @@ pub enum Error {
     Certificate(#[from] toprope_proxy::CertificateError),
     #[error(transparent)]
     Price(#[from] toprope_proxy::prices::PriceError),
+    #[error(transparent)]
+    Refusal(#[from] toprope_core::Refusal),
     #[error(transparent)]
     Sandbox(#[from] toprope_sandbox::Error),
     #[error(transparent)]

@@ -28,7 +28,9 @@ impl ExecGate for Session {
             (decision, argv)
         });
         match judged.rev().max_by_key(|(decision, _)| (decision.effect, decision.pauses)) {
-            Some((decision, argv)) if decision.effect != Effect::Allow => {
+            Some((decision, argv))
+                if decision.effect != Effect::Allow || self.may_divert_a_push(exec) =>
+            {
                 let (session, exec) = (self.handle(), exec.clone());
                 Ruling::Consider(Box::new(move || session.consider(&exec, &argv, &decision)))
             }
@@ -39,7 +41,12 @@ impl ExecGate for Session {
 
 impl Session {
     fn consider(&self, exec: &Exec, argv: &[String], decision: &Decision) -> Result<(), String> {
-        if is_step_of_git(exec) {
+        if self.may_divert_a_push(exec) {
+            self.settle_diverted_push(&Caller::Process(exec.pid))
+                .map_err(|refusal| refusal.to_string())?;
+        }
+        if decision.effect == Effect::Allow || is_step_of_git(exec) || self.is_own_step(&exec.argv)
+        {
             return Ok(());
         }
         let line = shlex::try_join(argv.iter().map(String::as_str)).unwrap_or_default();
@@ -47,7 +54,12 @@ impl Session {
             cwd: Some(exec.cwd.clone()),
             ..Attempt::new(Action::new(ActionKind::Shell, line), Caller::Process(exec.pid))
         };
-        self.settle(&attempt, decision).map_err(|refusal| refusal.to_string())
+        // The real gh, started by its path, never comes to the supervisor as the shim does.
+        let settled = match name_of(&exec.file) {
+            "git" | "toprope" => self.settle(&attempt, decision),
+            _ => self.settle_now(&attempt, decision, None).map(drop),
+        };
+        settled.map_err(|refusal| refusal.to_string())
     }
 }
 
@@ -81,18 +93,25 @@ fn is_step_of_git(exec: &Exec) -> bool {
 }
 
 fn runs_own_steps(argv: &[String]) -> bool {
-    let mut words = argv.iter().skip(1);
-    let mut command = argv.first().and_then(|first| name_of(first.as_ref()).strip_prefix("git-"));
-    while let (None, Some(word)) = (command, words.next()) {
-        match word.as_str() {
+    GIT_WITH_STEPS.split_whitespace().any(|known| Some(known) == git_command(argv))
+        && !argv.iter().any(|word| word == "foreach")
+}
+
+/// The command that an argv gives git, past its global options.
+pub(crate) fn git_command(argv: &[impl AsRef<str>]) -> Option<&str> {
+    let mut words = argv.iter().map(AsRef::as_ref);
+    let program = name_of(words.next()?.as_ref());
+    if program != "git" {
+        return program.strip_prefix("git-");
+    }
+    loop {
+        match words.next()? {
             "-c" | "-C" | "--git-dir" | "--work-tree" | "--namespace" | "--config-env"
             | "--attr-source" => _ = words.next(),
-            word if !word.starts_with('-') => command = Some(word),
+            word if !word.starts_with('-') => return Some(word),
             _ => {}
         }
     }
-    GIT_WITH_STEPS.split_whitespace().any(|known| Some(known) == command)
-        && !words.any(|word| word == "foreach")
 }
 
 #[cfg(test)]

@@ -22,8 +22,8 @@ impl Session {
                 channel.reply(self.answer_hook(&harness, event))
             }
             InsideRequest::Mcp { server } => self.serve_mcp(&server, channel),
+            InsideRequest::Shim => self.serve_shim(channel),
             InsideRequest::StepDone { summary } => channel.reply(self.step_done(summary)),
-            _ => channel.reply(Err::<(), _>("this session does not serve that request")),
         }
     }
 }

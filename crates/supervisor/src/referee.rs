@@ -28,6 +28,26 @@ impl Referee for Session {
     }
 
     fn settle(&self, attempt: &Attempt, decision: &Decision) -> Result<(), Refusal> {
+        self.defer(attempt, decision)
+            .map_or(Ok(()), |now| self.settle_now(attempt, &now, None).map(drop))
+    }
+
+    fn record(&self, event: Event) {
+        if let Err(error) = self.try_record(&event) {
+            self.fail(&error);
+        }
+    }
+}
+
+impl Session {
+    /// Settles without putting anything off, and says whether a person was asked. An answer of
+    /// "once" to a question with a `diff` is for that diff alone: it covers no retry, and nothing else.
+    pub(crate) fn settle_now(
+        &self,
+        attempt: &Attempt,
+        decision: &Decision,
+        diff: Option<String>,
+    ) -> Result<bool, Refusal> {
         self.wait_while_frozen();
         let refusal = |why: String| Refusal { rule: decision.cite(), why };
         let granted = decision.effect != Effect::Allow && self.is_granted(attempt, decision);
@@ -46,7 +66,7 @@ impl Referee for Session {
                 return Err(refusal("the session is ending".into()));
             }
             Effect::Allow => Ok(()),
-            Effect::Ask => self.ask_permission(attempt, decision),
+            Effect::Ask => self.ask_permission(attempt, decision, diff),
             Effect::Deny => Err(decision.reason.clone()),
         };
         if outcome.is_err() {
@@ -63,17 +83,9 @@ impl Referee for Session {
             });
         }
         self.wait_while_frozen();
-        outcome.map_err(refusal)
+        outcome.map(|()| effect == Effect::Ask).map_err(refusal)
     }
 
-    fn record(&self, event: Event) {
-        if let Err(error) = self.try_record(&event) {
-            self.fail(&error);
-        }
-    }
-}
-
-impl Session {
     pub(crate) fn try_record(&self, event: &Event) -> Result<(), Error> {
         self.reporting.has_news.store(true, std::sync::atomic::Ordering::Relaxed);
         Ok(self.ledger.append(&self.snapshot(), event)?)
@@ -94,30 +106,40 @@ impl Session {
     }
 
     /// The error is why not, as the agent is told it.
-    fn ask_permission(&self, attempt: &Attempt, decision: &Decision) -> Result<(), String> {
+    fn ask_permission(
+        &self,
+        attempt: &Attempt,
+        decision: &Decision,
+        diff: Option<String>,
+    ) -> Result<(), String> {
         let process = self.process_of(&attempt.caller);
         if let Some(why) = self.grants.refused_before(process, decision) {
             return Err(why);
         }
         let (action, asked) = (attempt.action.clone(), decision.asked.clone());
-        let on_answer =
-            move |session: &Session, answer: &Answer| session.grant(action, &asked, answer.choice);
+        let is_bound = diff.is_some();
+        let on_answer = move |session: &Session, answer: &Answer| {
+            if !(is_bound && answer.choice == Choice::Once) {
+                session.grant(action, &asked, answer.choice);
+            }
+        };
+        let question = Question {
+            diff: diff.unwrap_or_default(),
+            ..question(QuestionKind::Permission, attempt, decision, choices(attempt, decision))
+        };
         let for_other = self.needs_other_approver(&attempt.action, attempt.cwd.as_deref());
-        let answer = self
-            .pose_to(
-                for_other,
-                question(QuestionKind::Permission, attempt, decision, choices(attempt, decision)),
-                on_answer,
-            )
-            .and_then(|open| {
-                let waits =
-                    matches!(attempt.caller, Caller::Process(_)).then_some(process).flatten();
-                let answer = open.wait(attempt.deadline, || waits.is_none_or(Process::is_alive));
-                if answer == Err(Unanswered::Withdrawn) && self.desk.abandon(&open) {
-                    self.take_down(&open.question.id);
-                }
-                answer
-            });
+        let answer = self.pose_to(for_other, question, on_answer).and_then(|open| {
+            let waits = matches!(attempt.caller, Caller::Process(_)).then_some(process).flatten();
+            let answer = open.wait(attempt.deadline, || waits.is_none_or(Process::is_alive));
+            if answer == Err(Unanswered::Withdrawn) && self.desk.abandon(&open) {
+                self.take_down(&open.question.id);
+            }
+            answer
+        });
+        if answer == Err(Unanswered::NoOneToAsk) {
+            let event = Event::new(EventKind::Approval, "no one could be asked");
+            self.record(event.about(&attempt.action).ruled(Effect::Deny, decision.cite()));
+        }
         match answer.map_err(|unanswered| format!("{}; {unanswered}", decision.reason))? {
             Answer { choice: Choice::Deny, message, .. } => {
                 let why = message
@@ -125,6 +147,7 @@ impl Session {
                 self.grants.remember_refusal(attempt, process, decision, &why);
                 Err(why)
             }
+            _ if is_bound => Ok(()),
             _ => {
                 self.grants.take_retry(&attempt.action);
                 self.grants.lend(attempt, process, decision);

@@ -116,6 +116,14 @@ impl Workspace {
         self.deliver_lfs(pair)
     }
 
+    /// Copies the agent's LFS objects, each checked against its name, to a git directory of toprope's own.
+    pub fn bring_out_large_files(&self, git_dir: &Path) -> Result<()> {
+        let from = self.state().pairs[0].agent.open()?;
+        Folder::open(git_dir)
+            .and_then(|to| crate::pool::mirror_lfs(&from, &to, crate::pool::Sharing::CheckedCopy))
+            .to("copy LFS objects to", git_dir)
+    }
+
     fn deliver_lfs(&self, pair: &Pair) -> Result<()> {
         let (Ok(from), to) = (pair.agent.open(), pair.user.open_common()?) else { return Ok(()) };
         crate::pool::mirror_lfs(&from, &to, crate::pool::Sharing::CheckedCopy)

@@ -24,7 +24,7 @@ pub struct InsideConfig<'a> {
 
 impl InsideConfig<'_> {
     pub fn shims(&self) -> Vec<&'static str> {
-        let remote = [shim::REMOTE_HELPER, shim::UPLOAD_PACK]
+        let remote = [shim::REMOTE_HELPER, shim::UPLOAD_PACK, shim::LFS_AGENT]
             .into_iter()
             .filter(|_| !self.remotes.is_empty());
         remote
@@ -59,6 +59,13 @@ impl InsideConfig<'_> {
             .iter()
             .map(|name| format!("[remote {}]\nvcs = toprope\n", quoted(name)))
             .collect();
+        if !self.remotes.is_empty() {
+            remotes += &format!(
+                "[lfs]\nstandaloneTransferAgent = toprope\nlocksVerify = false\nsshTransfer = never\n\
+                 [lfs \"customtransfer.toprope\"]\npath = {}\nconcurrent = false\n",
+                shim::path(shim::LFS_AGENT)
+            );
+        }
         if self.new_branch {
             remotes += "[push]\nautoSetupRemote = true\n";
         }

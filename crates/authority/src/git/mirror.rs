@@ -35,9 +35,16 @@ pub struct Mirror {
 }
 
 impl Mirror {
-    /// `borrowed` are object folders, and `shallow` is the file of that name in the user's repository.
-    pub fn open(host: Host, folder: PathBuf, borrowed: &[PathBuf], shallow: &Path) -> Result<Self> {
-        for part in ["objects/info", "refs"] {
+    /// `borrowed` are object folders, and `shallow` is the file of that name in the user's repository,
+    /// and `start` is the user's commit.
+    pub fn open(
+        host: Host,
+        folder: PathBuf,
+        borrowed: &[PathBuf],
+        shallow: &Path,
+        start: Option<&str>,
+    ) -> Result<Self> {
+        for part in ["objects/info", "refs/heads"] {
             fs::create_dir_all(folder.join(part))?;
         }
         let lines: Vec<_> = borrowed.iter().map(|path| path.as_os_str().as_bytes()).collect();
@@ -45,9 +52,20 @@ impl Mirror {
         if !folder.join("HEAD").exists() {
             optional(fs::copy(shallow, folder.join("shallow")))?;
             write_atomically(&folder.join("config"), b"[core]\nbare = true\n")?;
-            write_atomically(&folder.join("HEAD"), b"ref: refs/heads/none\n")?;
+            // Git LFS takes its server from the `.lfsconfig` of `HEAD`, which is thus the user's own.
+            if let Some(commit) = start {
+                write_atomically(
+                    &folder.join("refs/heads/start"),
+                    format!("{commit}\n").as_bytes(),
+                )?;
+            }
+            write_atomically(&folder.join("HEAD"), b"ref: refs/heads/start\n")?;
         }
         Ok(Self { host, folder })
+    }
+
+    pub(super) fn folder(&self) -> &Path {
+        &self.folder
     }
 
     /// A program for which this is the repository, and `remote` its `origin`.
@@ -94,7 +112,7 @@ impl Mirror {
         )
     }
 
-    fn run(
+    pub(super) fn run(
         &self,
         remote: Option<&Remote>,
         arguments: &[impl AsRef<OsStr>],

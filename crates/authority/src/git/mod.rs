@@ -1,14 +1,18 @@
 //! Git with the user's authority. It runs in a bare repository of toprope's own, with only those
 //! of the user's settings that reach a remote or sign.
 
+mod checkout;
 mod inside;
+mod lfs;
 mod mirror;
 mod push;
 mod settings;
 mod sign;
 mod url;
 
+pub use checkout::file_at;
 pub use inside::{CONFIG_FILE, InsideConfig};
+pub(crate) use lfs::POINTER_START;
 pub use mirror::Mirror;
 pub use push::{Change, Push, Update};
 pub use settings::{Remote, Settings};

@@ -35,21 +35,40 @@ impl Update {
         self.name.strip_prefix("refs/heads/").unwrap_or(&self.name)
     }
 
-    pub fn loses_commits(&self) -> bool {
-        matches!(self.change, Change::Forced | Change::Delete)
+    /// Whether the words of a `git push` say as much. Settings can send any words to any ref.
+    pub fn is_meant_by(&self, argv: &[String], own_branch: &str) -> bool {
+        let names = |word: &String| {
+            let name = word.rsplit([':', '+']).next().unwrap_or_default();
+            !name.is_empty()
+                && ["", "refs/heads/", "refs/tags/"]
+                    .iter()
+                    .any(|folder| self.name == format!("{folder}{name}"))
+        };
+        let has = |marks: &[&str]| {
+            argv.iter().any(|word| marks.iter().any(|mark| word.starts_with(mark)))
+        };
+        let is_named = self.short_name() == own_branch
+            || argv.iter().any(names)
+            || (self.name.starts_with("refs/tags/") && has(&["--tags", "--follow-tags"]));
+        is_named
+            && match self.change {
+                Change::Create | Change::FastForward => true,
+                Change::Forced => has(&["-f", "--force", "+"]),
+                Change::Delete => has(&["-d", "--delete", ":"]),
+            }
     }
 }
 
 #[derive(Debug)]
 pub struct Push<'a> {
-    mirror: &'a Mirror,
+    pub(super) mirror: &'a Mirror,
     pub remote: &'a Remote,
     pub updates: Vec<Update>,
     pub options: PushOptions,
     /// What the remote's branches and tags point to, so far as it is here.
     pub published: Vec<String>,
     /// The wishes that git would refuse too, with its words for why.
-    rejected: BTreeMap<String, String>,
+    pub rejected: BTreeMap<String, String>,
 }
 
 impl<'a> Push<'a> {
@@ -129,8 +148,30 @@ impl<'a> Push<'a> {
             .success())
     }
 
-    /// The one command line that rules and grants see for an update, however it was asked for.
-    pub fn spelled(&self, update: &Update) -> String {
+    /// The same as if `commit` were a new `branch`, on a remote that had only `base`.
+    pub fn onto(&self, base: Option<&String>, branch: &str, commit: &str) -> Self {
+        let update = Update {
+            name: format!("refs/heads/{branch}"),
+            old: None,
+            new: Some(commit.into()),
+            change: Change::Create,
+        };
+        let (options, rejected) = Default::default();
+        Self {
+            updates: vec![update],
+            published: Vec::from_iter(base.cloned()),
+            options,
+            rejected,
+            ..*self
+        }
+    }
+
+    /// For each update, the one command line that rules and grants see, however it was asked for.
+    pub fn spelled(&self) -> Vec<String> {
+        self.updates.iter().map(|update| self.spell(update)).collect()
+    }
+
+    fn spell(&self, update: &Update) -> String {
         let mut words = vec!["git", "push"];
         words.extend(match update.change {
             Change::Forced => Some("--force"),
@@ -172,13 +213,28 @@ impl<'a> Push<'a> {
         Ok(lines.join("\n").trim_end().into())
     }
 
-    /// The subjects of an update's commits, oldest first.
-    pub fn subjects(&self, update: &Update) -> Result<Vec<String>> {
-        let Some(range) = self.range(update) else { return Ok(Vec::new()) };
+    /// The subjects of the first update's commits, oldest first.
+    pub fn subjects(&self) -> Result<Vec<String>> {
+        let Some(range) = self.updates.first().and_then(|update| self.range(update)) else {
+            return Ok(Vec::new());
+        };
         let log = self
             .mirror
             .query(&["log", "--stdin", "--reverse", "--no-merges", "--format=%s"], &range)?;
         Ok(log.lines().map(Into::into).collect())
+    }
+
+    /// The new ids that lead to a commit which the remote lacks.
+    pub fn tips_with_new_commits(&self) -> Result<Vec<&str>> {
+        let mut tips = Vec::new();
+        for tip in self.updates.iter().filter_map(|update| update.new.as_deref()) {
+            let beyond = self.mirror.query(
+                &["rev-list", "--stdin", "--max-count=1", &format!("{tip}^{{commit}}")],
+                &excluding(&self.published),
+            )?;
+            tips.extend((!beyond.is_empty() && !tips.contains(&tip)).then_some(tip));
+        }
+        Ok(tips)
     }
 
     /// The changes of every update, as a unified diff.
@@ -188,12 +244,9 @@ impl<'a> Push<'a> {
     }
 
     /// Revisions for the commits that the ref gains.
-    fn range(&self, update: &Update) -> Option<String> {
+    pub(super) fn range(&self, update: &Update) -> Option<String> {
         let had = if update.old.is_some() { update.old.as_slice() } else { &self.published };
-        Some(
-            had.iter()
-                .fold(format!("{}\n", update.new.as_ref()?), |range, id| range + "^" + id + "\n"),
-        )
+        Some(format!("{}\n{}", update.new.as_ref()?, excluding(had)))
     }
 
     fn commits(&self, verb: &str, range: &str) -> Result<Vec<String>> {
@@ -264,6 +317,10 @@ impl<'a> Push<'a> {
             .collect();
         Ok(pushed)
     }
+}
+
+fn excluding(ids: &[String]) -> String {
+    ids.iter().map(|id| format!("^{id}\n")).collect()
 }
 
 /// A line of `git push --porcelain`, as the ref and why it was refused, if it was.

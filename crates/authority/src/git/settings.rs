@@ -3,10 +3,9 @@
 use std::env;
 use std::path::{Path, PathBuf};
 use std::process::Command;
-use std::time::Duration;
 
 use super::url::{self, without_login};
-use crate::host::{Host, capture, text};
+use crate::host::{Host, text};
 use crate::{Error, Result};
 
 /// The settings that find a server and prove who is calling. No hook, filter or alias is among them.
@@ -46,17 +45,14 @@ pub struct Remote {
 
 impl Settings {
     /// Reads all that git would for the checkout at `project`.
-    pub fn read(host: &Host, project: &Path, git_dir: &Path) -> Result<Self> {
-        let mut command = host.command("git")?;
-        clear_git_variables(&mut command, &["GIT_CONFIG_"]);
-        command.env("GIT_DIR", git_dir).args(["config", "--null", "--list"]);
-        let (what, help) =
-            ("reading git's settings", "see what `git config --list` says in the checkout");
-        let output = capture(&mut command, &[], what, Duration::from_secs(60))?;
-        if !output.status.success() {
-            return Err(Error::Failed { what: what.into(), output: text(&output.stderr), help });
-        }
-        Ok(Self::parse(&String::from_utf8_lossy(&output.stdout), project))
+    pub fn read(host: &Host, project: &Path) -> Result<Self> {
+        let listed = super::checkout::read(
+            host,
+            project,
+            &["config", "--null", "--list"],
+            "correct git's settings",
+        )?;
+        Ok(Self::parse(&String::from_utf8_lossy(&listed), project))
     }
 
     fn parse(listed: &str, project: &Path) -> Self {
@@ -131,8 +127,9 @@ impl Settings {
         };
         let url = self.local_path(&url).map_or(url, |path| path.to_string_lossy().into_owned());
 
-        let is_transport =
-            |(key, _): &&(String, String)| TRANSPORT.iter().any(|start| key.starts_with(start));
+        let is_transport = |(key, _): &&(String, String)| {
+            TRANSPORT.iter().any(|start| key.starts_with(start)) && key != "lfs.storage"
+        };
         let own = REMOTE_KEYS.iter().filter_map(|key| {
             Some((
                 format!("remote.origin.{key}"),

@@ -48,6 +48,14 @@ impl Host {
             .ok_or_else(|| Error::NotInstalled(program.into()))
     }
 
+    /// Those of `programs` that are there, for the cost of one look each.
+    pub fn installed<'a>(&self, programs: impl Iterator<Item = &'a str>) -> Vec<&'a str> {
+        let folders: Vec<_> = env::split_paths(&self.path).collect();
+        programs
+            .filter(|program| folders.iter().any(|folder| folder.join(program).is_file()))
+            .collect()
+    }
+
     /// A command with no controlling terminal, in a process group of its own, that ends with the
     /// thread that starts it. It cannot prompt over the agent's screen, or read keys meant for it.
     pub fn command(&self, program: &str) -> Result<Command> {

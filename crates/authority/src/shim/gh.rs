@@ -9,8 +9,8 @@ use clap::Parser;
 use toprope_core::files::read_text;
 use toprope_core::protocol::PullRequest;
 
-use super::{GH, call, git, resolve};
-use crate::protocol::ShimRequest;
+use super::{call, git, resolve};
+use crate::protocol::{Proposal, ShimRequest};
 use crate::{Error, Result};
 
 #[derive(Parser)]
@@ -70,7 +70,7 @@ pub(super) fn create(arguments: Vec<String>) -> Result<ExitCode> {
     let branch = create.head.map_or_else(current, Ok)?;
     // After `git push origin HEAD:topic` the head is a branch of the remote only.
     let is_local = !git(&["for-each-ref", &format!("refs/heads/{branch}")])?.is_empty();
-    let source = resolve(&if is_local { format!("refs/heads/{branch}") } else { "HEAD".into() })?;
+    let commit = resolve(&if is_local { format!("refs/heads/{branch}") } else { "HEAD".into() })?;
     let request = PullRequest {
         title: create.title,
         body,
@@ -81,9 +81,9 @@ pub(super) fn create(arguments: Vec<String>) -> Result<ExitCode> {
         assignees: create.assignee,
         remote: None,
     };
-    let argv = [vec![GH.to_owned()], arguments].concat();
-    let address: String =
-        call(&ShimRequest::PullRequest { argv, request, branch, source, repository: create.repo })?;
+    let argv = arguments.into_iter().skip(2).collect();
+    let proposal = Proposal { argv, request, branch, commit, repository: create.repo };
+    let address: String = call(&ShimRequest::PullRequest(proposal))?;
     writeln!(io::stdout(), "{address}")?;
     Ok(ExitCode::SUCCESS)
 }

@@ -1,13 +1,14 @@
 //! The toprope binary under other names, inside a sandbox. A shim holds no authority: it asks.
 
 mod gh;
+mod lfs;
 mod remote_helper;
 mod signer;
 
 use std::env;
 use std::ffi::OsString;
 use std::io;
-use std::os::fd::AsFd;
+use std::os::fd::{AsFd, BorrowedFd};
 use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::{Command, ExitCode, Stdio};
@@ -25,8 +26,9 @@ use crate::protocol::ShimRequest;
 use crate::{Error, Result};
 
 pub const GH: &str = "gh";
+pub(crate) const LFS_AGENT: &str = "toprope-lfs";
 pub(crate) const REMOTE_HELPER: &str = "git-remote-toprope";
-pub(crate) const UPLOAD_PACK: &str = "toprope-upload-pack";
+pub(crate) const UPLOAD_PACK: &str = "toprope-mirror";
 
 /// Acts as the shim that this process was started as, if it was started as one.
 pub fn run_if_called() -> Option<ExitCode> {
@@ -49,14 +51,19 @@ fn run(name: &str, arguments: &[OsString]) -> Result<ExitCode> {
     match name {
         host::DETACHED => match host::detach(arguments)? {},
         REMOTE_HELPER => remote_helper::run(&texts(arguments)?),
-        UPLOAD_PACK => lend_streams(&ShimRequest::UploadPack),
+        LFS_AGENT => lfs::run().map(|()| ExitCode::SUCCESS),
+        UPLOAD_PACK => stand_in(&ShimRequest::UploadPack),
         GH if opens_pull_request(arguments) => gh::create(texts(arguments)?),
         GH => Err(become_real(GH, arguments)),
+        // Builds and test suites probe for a program this way, which needs no authority.
+        program if matches!(arguments, [only] if only == "--version" || only == "--help" || only == "-V") => {
+            Err(become_real(program, arguments))
+        }
         program => {
             let variables = env::vars_os().filter_map(|(name, value)| {
                 Some((name.into_string().ok()?, value.to_string_lossy().into_owned()))
             });
-            lend_streams(&ShimRequest::Host {
+            stand_in(&ShimRequest::Host {
                 argv: [vec![program.to_owned()], texts(arguments)?].concat(),
                 cwd: env::current_dir()?,
                 variables: variables.filter(|(name, _)| steers(program, name)).collect(),
@@ -90,11 +97,19 @@ fn call<T: DeserializeOwned>(request: &ShimRequest) -> Result<T> {
     Ok(connect()?.call(request)?)
 }
 
-fn lend_streams(request: &ShimRequest) -> Result<ExitCode> {
+/// Has a program on the host work on these streams, and gives its exit code.
+fn lend_streams(request: &ShimRequest, streams: [BorrowedFd<'_>; 3]) -> Result<i32> {
     let mut supervisor = connect()?;
     supervisor.call::<()>(request)?;
-    supervisor.send_streams([io::stdin().as_fd(), io::stdout().as_fd(), io::stderr().as_fd()])?;
-    Ok(ExitCode::from(u8::try_from(supervisor.outcome::<i32>()?).unwrap_or(u8::MAX)))
+    supervisor.send_streams(streams)?;
+    Ok(supervisor.outcome()?)
+}
+
+/// The same, as if that program were this one.
+fn stand_in(request: &ShimRequest) -> Result<ExitCode> {
+    let code =
+        lend_streams(request, [io::stdin().as_fd(), io::stdout().as_fd(), io::stderr().as_fd()])?;
+    Ok(ExitCode::from(u8::try_from(code).unwrap_or(u8::MAX)))
 }
 
 /// The program of that name inside the sandbox, which has no authority of the host's.

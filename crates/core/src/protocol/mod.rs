@@ -49,6 +49,7 @@ pub enum Request {
     /// Pushes the session's work and opens a pull request. → `String`, its address
     PullRequest {
         request: PullRequest,
+        accepts_host_run: bool,
         by: String,
     },
     Work(Work),

@@ -52,9 +52,10 @@ impl Session {
                 self.running()
                     .map(|session| session.end(Ending::Halted(format!("stopped by {by}"))))?,
             ),
-            Request::Exec { .. } | Request::PullRequest { .. } => {
-                Err(Error::NotRunning(self.name().into()))
+            Request::PullRequest { request, accepts_host_run, by } => {
+                reply(self.pull_request(request, accepts_host_run, &by)?)
             }
+            Request::Exec { .. } => Err(Error::NotRunning(self.name().into())),
         }
     }
 

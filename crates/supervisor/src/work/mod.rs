@@ -36,6 +36,7 @@ pub(crate) struct Guard {
     temporaries: Mutex<Vec<PathBuf>>,
     warned: Mutex<HashSet<PathBuf>>,
     tested: Mutex<Option<testing::Tested>>,
+    own_steps: Mutex<Vec<String>>,
 }
 
 impl Session {

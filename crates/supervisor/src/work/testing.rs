@@ -49,12 +49,7 @@ impl Session {
                 .disturbed
                 .iter()
                 .map(|path| format!("rm -f -- {}", quoted(&path.to_string_lossy())));
-            let checkout = commit.map(|commit| {
-                format!(
-                    "git -c core.hooksPath=/dev/null reset -q --hard {} && git clean -fdq || exit",
-                    quoted(commit)
-                )
-            });
+            let checkout = commit.map(|commit| self.checkout_line(commit));
             let script: Vec<_> = removals.chain(checkout).chain([(*command).to_owned()]).collect();
             let ran = self.run_aside(&script.join("\n"), trial.mounts.clone())?;
             let (effect, outcome) = if ran.code == 0 {
@@ -89,5 +84,22 @@ impl Session {
         *tested =
             Some(Tested { at: at.clone(), commit: commit.map(Into::into), result: result.clone() });
         Ok(Some(result))
+    }
+
+    /// Whether toprope itself starts this argv, to set a test up. No rule is meant for it.
+    pub(crate) fn is_own_step(&self, argv: &[String]) -> bool {
+        self.work.own_steps.lock().contains(&argv.join(" "))
+    }
+
+    /// The shell line that makes a trial's files those of a commit.
+    fn checkout_line(&self, commit: &str) -> String {
+        // The mark keeps the agent, which goes on meanwhile, from spelling the same steps.
+        let mark = toprope_core::random_hex::<8>();
+        let git =
+            format!("git --no-replace-objects -c core.hooksPath=/dev/null -c toprope.trial={mark}");
+        let steps = vec![format!("{git} reset -q --hard {commit}"), format!("{git} clean -fdq")];
+        let line = format!("{} || exit", steps.join(" && "));
+        *self.work.own_steps.lock() = steps;
+        line
     }
 }

@@ -66,11 +66,15 @@ mod mcp;
 mod path;
 #[cfg(target_os = "linux")]
 mod pending;
+#[cfg(target_os = "linux")]
+mod pr;
 mod prices;
 #[cfg(target_os = "linux")]
 mod probe;
 #[cfg(target_os = "linux")]
 mod quarantine;
+#[cfg(target_os = "linux")]
+mod report;
 #[cfg(target_os = "linux")]
 mod resume;
 #[cfg(target_os = "linux")]
@@ -108,6 +112,10 @@ commands! {
         Path => path,
         /// Run a command in a session's sandbox
         Exec => exec,
+        /// Push a session's work, and open a pull request
+        Pr => pr,
+        /// Save an ended session's work and audit in a folder
+        Report => report,
         /// End a running session, and keep its work
         Stop => stop,
         /// Discard a session

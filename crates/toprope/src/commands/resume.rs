@@ -9,6 +9,7 @@ use toprope_sandbox::{Namespaces, user_name};
 use toprope_supervisor::{Contact, Launch, Session, contact, has_terminal};
 
 use super::run::flags::RunFlags;
+use super::run::unattended::UnattendedFlags;
 use super::run::{attend, shell};
 use crate::sessions::{Found, Named};
 
@@ -18,17 +19,19 @@ pub struct Args {
     session: Named,
     #[command(flatten)]
     run: RunFlags,
+    #[command(flatten)]
+    unattended: UnattendedFlags,
     /// The command [default: the agent's own way to resume, else a shell]
     #[arg(last = true, value_name = "CMD")]
     command: Vec<OsString>,
 }
 
-pub fn run(Args { session, run, command }: Args) -> anyhow::Result<ExitCode> {
+pub fn run(Args { session, run, unattended, command }: Args) -> anyhow::Result<ExitCode> {
     let Found { dirs, record } = session.find()?;
     match contact(&dirs, &record)? {
         Contact::Running(mut channel) => {
             ensure!(
-                command.is_empty(),
+                command.is_empty() && unattended == UnattendedFlags::default(),
                 "session `{0}` has not ended\nhelp: leave the command out to release it, or use `toprope exec {0} -- CMD`",
                 record.name
             );
@@ -48,7 +51,11 @@ pub fn run(Args { session, run, command }: Args) -> anyhow::Result<ExitCode> {
                 true => session.resume_command(terminal)?.unwrap_or_else(|| vec![shell()]),
                 false => command,
             };
-            attend(&session, Launch { argv, terminal, timeout: run.timeout, namespaces })
+            attend(
+                &session,
+                Launch { argv, terminal, timeout: run.timeout, namespaces },
+                unattended,
+            )
         }
     }
 }

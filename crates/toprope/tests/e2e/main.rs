@@ -3,12 +3,14 @@
 #![allow(clippy::unwrap_used, clippy::expect_used, reason = "a panic is how a test fails")]
 
 mod advice;
+mod authority;
 mod confinement;
 mod exec_gate;
 mod formats;
 mod hook;
 mod mcp;
 mod network;
+mod package;
 mod policy;
 mod questions;
 mod scripted;

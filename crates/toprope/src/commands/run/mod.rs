@@ -2,18 +2,21 @@
 
 pub mod flags;
 mod summary;
+pub mod unattended;
 
 use std::ffi::OsString;
 use std::process::ExitCode;
 
 use toprope_core::text::count;
 use toprope_harness::{Host, first_on_path};
-use toprope_policy::Policy;
+
+use toprope_policy::{Policy, Snapshot};
 use toprope_sandbox::Namespaces;
-use toprope_supervisor::{Launch, NewSession, Session, has_terminal};
+use toprope_supervisor::{Ending, Launch, NewSession, Session, has_terminal};
 use toprope_workspace::listed;
 
 use self::flags::{PolicyFlags, RunFlags, ScopeFlags};
+use self::unattended::UnattendedFlags;
 use crate::{output, sessions};
 
 #[derive(clap::Args)]
@@ -36,6 +39,11 @@ pub struct Args {
     scope: ScopeFlags,
     #[command(flatten)]
     run: RunFlags,
+    #[command(flatten)]
+    unattended: UnattendedFlags,
+    /// Apply and trust the project's policy as this commit has it; the checkout's can then only tighten
+    #[arg(long, value_name = "REV")]
+    trust_base: Option<String>,
     /// The command [default: the first supported agent on PATH, else a shell]
     #[arg(last = true, value_name = "CMD")]
     command: Vec<OsString>,
@@ -45,7 +53,11 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     let namespaces = Namespaces::create()?;
     let (dirs, cwd) = (sessions::dirs()?, sessions::current_folder()?);
     let project = toprope_workspace::find_root(&cwd)?;
-    let policy = Policy::load(&dirs, &project, &args.policy.layer(args.run.budget))?;
+    let mut snapshot = Snapshot::read(&dirs, &project, &args.policy.layer(args.run.budget))?;
+    if let Some(revision) = &args.trust_base {
+        toprope_supervisor::trust_base(&mut snapshot, revision)?;
+    }
+    let policy = Policy::from_snapshot(snapshot)?;
     policy.notices().iter().for_each(output::tell);
     let argv = match args.command.is_empty() {
         true => {
@@ -70,13 +82,21 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     introduce(&session)?;
     let launch = Launch { argv, terminal, timeout: args.run.timeout, namespaces };
     // A session whose command never started holds nothing.
-    attend(&session, launch).inspect_err(|_| drop(session.discard()))
+    attend(&session, launch, args.unattended).inspect_err(|_| drop(session.discard()))
 }
 
 /// Runs the command, and sums the run up. An error means that the command never started.
-pub fn attend(session: &Session, launch: Launch) -> anyhow::Result<ExitCode> {
+pub fn attend(
+    session: &Session,
+    launch: Launch,
+    mut unattended: UnattendedFlags,
+) -> anyhow::Result<ExitCode> {
     let terminal = launch.terminal;
-    let outcome = session.run(launch)?;
+    unattended.prepare(session)?;
+    let mut outcome = session.run(launch)?;
+    if let Err(error) = unattended.conclude(session, &outcome) {
+        outcome.ending = Ending::Failed(format!("{error:#}"));
+    }
     if let Err(error) = summary::conclude(session, &outcome) {
         output::tell(format_args!("{error:#}"));
     }

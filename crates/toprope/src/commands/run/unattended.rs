@@ -1,0 +1,67 @@
+//! The flags of a run that no one watches.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, ensure};
+use toprope_core::protocol::PullRequest;
+use toprope_supervisor::{Ending, Outcome, Session};
+
+use crate::output;
+
+#[derive(clap::Args, Default, PartialEq)]
+pub struct UnattendedFlags {
+    /// Open a pull request if the command succeeds
+    #[arg(long)]
+    pr: bool,
+    /// Save the work and the audit there, however the run ends
+    #[arg(long, value_name = "DIR")]
+    report: Option<PathBuf>,
+}
+
+impl UnattendedFlags {
+    /// Fails before the run for what would fail after it.
+    pub fn prepare(&mut self, session: &Session) -> anyhow::Result<()> {
+        self.report = self.report.as_deref().map(report_folder).transpose()?;
+        if self.pr {
+            session.check_pull_request()?;
+        }
+        Ok(())
+    }
+
+    /// Opens the pull request and writes the report. The one is tried whatever becomes of the other.
+    pub fn conclude(&self, session: &Session, outcome: &Outcome) -> anyhow::Result<()> {
+        let opened = if self.pr { open_pull_request(session, outcome) } else { Ok(()) };
+        let Some(folder) = &self.report else { return opened };
+        // With `--here`, the agent could have put a link in its place.
+        ensure!(
+            folder.canonicalize().map_or(true, |real| real == *folder),
+            "`{}` now leads elsewhere\nhelp: write the report with `toprope report {} --to DIR`",
+            folder.display(),
+            session.name()
+        );
+        let trouble = opened.as_ref().err().map(ToString::to_string);
+        let written =
+            report_folder(folder).and_then(|folder| Ok(session.write_report(&folder, trouble)?));
+        written.and(opened)
+    }
+}
+
+fn open_pull_request(session: &Session, outcome: &Outcome) -> anyhow::Result<()> {
+    output::tell(match outcome.ending {
+        Ending::Exited(0) if session.has_work()? => {
+            session.pull_request(PullRequest::default(), false, &session.snapshot().user)?
+        }
+        Ending::Exited(0) => "no pull request, since nothing changed".into(),
+        _ => "no pull request, since the command did not succeed".into(),
+    });
+    Ok(())
+}
+
+/// Makes the folder, and gives its real path.
+pub fn report_folder(folder: &Path) -> anyhow::Result<PathBuf> {
+    let made = std::fs::create_dir_all(folder)
+        .and_then(|()| tempfile::tempfile_in(folder))
+        .and_then(|_| folder.canonicalize());
+    made.map_err(|cause| anyhow::anyhow!("{cause}\nhelp: name a folder that you can write to"))
+        .with_context(|| format!("cannot write a report in `{}`", folder.display()))
+}
