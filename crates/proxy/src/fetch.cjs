@@ -41,6 +41,14 @@ function connect(origin, done) {
     .end();
 }
 
+// Node 22 would warn at every start that NODE_USE_ENV_PROXY is experimental.
+if (/^2[23]\./.test(process.versions.node)) {
+  const printers = process.listeners("warning");
+  process.removeAllListeners("warning").on("warning", (warning) => {
+    if (Reflect.get(warning, "code") !== "UNDICI-EHPA") printers.forEach((print) => print(warning));
+  });
+}
+
 const nativeFetch = globalThis.fetch;
 if (nativeFetch && !process.allowedNodeEnvironmentFlags.has("--use-env-proxy")) {
   const dispatcher = Symbol.for("undici.globalDispatcher.1");

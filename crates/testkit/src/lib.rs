@@ -24,7 +24,7 @@ pub use github::{GITHUB_TOKEN, Github, GithubWrite};
 pub use http::{HttpServer, Received};
 pub use internet::Internet;
 pub use organisation::{Instance, Organisation};
-pub use postgres::Postgres;
+pub use postgres::{Postgres, program as postgres_program};
 pub use process::{Outcome, Run, Running};
 pub use rig::Rig;
 pub use sign_in::{Provider, Visitor};

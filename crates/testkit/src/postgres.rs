@@ -73,7 +73,7 @@ impl Drop for Postgres {
 }
 
 /// Only `initdb` need be on `PATH`, as a link.
-fn program(name: &str) -> PathBuf {
+pub fn program(name: &str) -> PathBuf {
     let path = std::env::var_os("PATH").unwrap_or_default();
     let initdb = std::env::split_paths(&path)
         .find_map(|folder| fs::canonicalize(folder.join("initdb")).ok());

@@ -50,8 +50,10 @@ impl Authority {
         if let Some(config) = servers.get(target.host()) {
             return Ok(Arc::clone(config));
         }
-        let names =
-            target.names().iter().map(|name| name.trim_matches(['[', ']']).into()).collect();
+        let mut names = target.names();
+        // Through a proxy, npm checks an address's certificate against this name.
+        names.extend((target.is_address() && !target.is_localhost()).then_some("localhost"));
+        let names = names.iter().map(|name| name.trim_matches(['[', ']']).into()).collect();
         let mut params = parameters("toprope proxy", names)?;
         params.use_authority_key_identifier_extension = true;
         params.key_usages = vec![KeyUsagePurpose::DigitalSignature];

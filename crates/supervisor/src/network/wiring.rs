@@ -21,6 +21,9 @@ use crate::confine::Plan;
 use crate::{Error, Session};
 
 const PATIENCE: Duration = Duration::from_secs(60);
+/// What Chromium fetches by itself whenever a test starts it.
+const BROWSER_ERRANDS: &str = "clients2.google.com android.clients.google.com update.googleapis.com \
+    redirector.gvt1.com accounts.google.com mtalk.google.com";
 
 pub(crate) struct Wiring {
     pub(super) proxy: Proxy,
@@ -74,6 +77,8 @@ impl Wiring {
             let mut files = inside.files(&pem, &roots).into_iter();
             files.try_for_each(|(name, content)| fs::write(target.join(name), content))
         })?;
+        let mut egress = plan.egress.clone();
+        egress.optional.extend(BROWSER_ERRANDS.split(' ').map(String::from));
         let left_out = count(withheld, "package manager setting");
         let notice = format!("left out {left_out} with what looks like a token in the value");
         Ok(Self {
@@ -84,7 +89,7 @@ impl Wiring {
                 referee,
                 rules: session.handle(),
                 budget: session.handle(),
-                egress: plan.egress.clone(),
+                egress,
                 credentials,
                 authority,
                 trust,

@@ -58,6 +58,11 @@ fn codex_is_stopped_and_resumes() {
 }
 
 #[test]
+fn opencode_is_stopped_and_resumes() {
+    is_stopped_by_its_budget_and_resumes(Agent::Opencode);
+}
+
+#[test]
 fn opencode2_is_stopped_and_resumes() {
     is_stopped_by_its_budget_and_resumes(Agent::Opencode2);
 }

@@ -1,61 +1,14 @@
 //! Real clients and package managers, behind a company proxy with its own CA.
 
-use std::fs;
+use toprope_testkit::{HttpServer, Rig, Run, Running, json};
 
-use toprope_testkit::{HttpServer, Internet, Rig, StatusCode, json};
-
+use super::registry::{REGISTRY, TOKEN, npm_package, registry};
 use super::{arrived, network_rules, rig_with};
 
-const REGISTRY: &str = "https://packages.example.com";
-const TOKEN: &str = "registry-token-5d1c90ab";
-/// `me:` and the token, as Basic authentication has it.
-const LOGIN: &str = "bWU6cmVnaXN0cnktdG9rZW4tNWQxYzkwYWI=";
-
-/// Serves the files in `~/served`. Paths with `private` in them need the token.
-fn registry() -> (Rig, Internet, HttpServer) {
-    let rig = crate::rig();
-    let folder = rig.path("~/served");
-    let server = HttpServer::start(move |request| {
-        let path = request.path.split('?').next().unwrap().replace("%2f", "/");
-        let shown = request.header("authorization").unwrap_or_default();
-        let is_known = shown.ends_with(TOKEN) || shown.ends_with(LOGIN);
-        let file = folder.join(&path[1..]);
-        let (status, content) = match fs::read(&file).or_else(|_| fs::read(file.join("index"))) {
-            _ if path.contains("private") && !is_known => (StatusCode::UNAUTHORIZED, Vec::new()),
-            _ if !request.method.is_safe() => (StatusCode::OK, b"{}".into()),
-            Ok(content) => (StatusCode::OK, content),
-            Err(_) => (StatusCode::NOT_FOUND, Vec::new()),
-        };
-        (
-            status,
-            [("content-type", "text/html"), ("www-authenticate", "Basic realm=\"r\"")],
-            content,
-        )
-    });
-    let internet = rig.internet();
-    internet.host("packages.example.com", server.port());
-    (rig, internet, server)
-}
-
-fn npm_package(rig: &Rig, name: &str) {
-    let manifest = json!({"name": name, "version": "1.0.0", "dist": {"tarball": format!("{REGISTRY}/{name}/1.tgz")}});
-    let versions =
-        json!({"name": name, "dist-tags": {"latest": "1.0.0"}, "versions": {"1.0.0": manifest}});
-    rig.write(format!("~/served/{name}/index"), versions.to_string());
-    rig.write("~/package/package.json", manifest.to_string());
-    rig.write("~/package/index.js", format!("console.log('{name} works')"));
-    rig.bare(&format!("tar -czf ~/served/{name}/1.tgz -C ~ package")).succeeds();
-    rig.write("~/.npmrc", format!("registry={REGISTRY}/\n//packages.example.com/:_authToken={TOKEN}\nupdate-notifier=false\nfetch-retries=0\ncafile=~/../company-ca.pem\n"));
-    rig.write(
-        "package.json",
-        json!({"name": "app", "version": "1.0.0", "dependencies": {name: "1"}}).to_string(),
-    );
-}
-
 /// The user's own command is not judged, so only the proxy has a say.
-fn run_directly(rig: &Rig, flags: &[&str], command: &str) -> toprope_testkit::Running {
+fn run_directly(rig: &Rig, flags: &[&str], command: &str) -> Running {
     let argv: Vec<_> = command.split(' ').collect();
-    toprope_testkit::Run::start(&mut rig.run_command(&[&["--here"], flags].concat(), &argv))
+    rig.run_command(&[&["--here"], flags].concat(), &argv).start()
 }
 
 #[test]

@@ -5,8 +5,10 @@ mod clients;
 mod github;
 mod ports;
 mod prices;
+mod registry;
 mod rules;
 mod secrets;
+mod work;
 
 use toprope_testkit::{HttpServer, Internet, Rig};
 
