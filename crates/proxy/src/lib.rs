@@ -82,6 +82,8 @@ struct Shared {
     secrets: credentials::KnownSecrets,
     /// Held while a login is refreshed, so that the proxy does not stop halfway.
     refreshing: tokio::sync::Mutex<()>,
+    /// Limits how many model requests are being read and parsed, each of them whole.
+    admitting: tokio::sync::Semaphore,
 }
 
 impl Shared {

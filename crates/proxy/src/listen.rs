@@ -21,6 +21,7 @@ use crate::target::Target;
 use crate::{Config, Shared, tunnel};
 
 const MAX_CONNECTIONS: u64 = 1024;
+const MAX_ADMITTING: usize = 8;
 /// Two sockets and a pipe, and as many again left for the rest of the supervisor.
 const DESCRIPTORS_PER_CONNECTION: u64 = 8;
 
@@ -56,6 +57,7 @@ impl Proxy {
             clients: Default::default(),
             secrets: Default::default(),
             refreshing: Default::default(),
+            admitting: Semaphore::new(MAX_ADMITTING),
         };
         let slots = Arc::new(Semaphore::new(slots as usize));
         Self { shared: Arc::new(shared), slots, state: Arc::default() }

@@ -41,6 +41,16 @@ impl Sandbox {
         listening.map(|entry| entry.local_address.port()).collect()
     }
 
+    /// How many TCP sockets there are inside, for IPv4 and IPv6. Listing them makes the kernel
+    /// walk the whole machine's table, which takes a hundred times as long as this.
+    pub fn socket_counts(&self) -> [Option<u32>; 2] {
+        ["sockstat", "sockstat6"].map(|name| {
+            let table =
+                std::fs::read_to_string(format!("/proc/{}/net/{name}", self.init.pid)).ok()?;
+            table.lines().find(|line| line.starts_with("TCP"))?.split(' ').nth(2)?.parse().ok()
+        })
+    }
+
     /// The process whose connection comes from `port`.
     pub fn connection_owner(&self, port: u16) -> Option<Process> {
         let from_port = |entry: &TcpNetEntry| {

@@ -131,6 +131,7 @@ pub async fn exchange(
         let text = "toprope meters model requests, which must be sent by POST\n".into();
         return Ok(failure::reply(StatusCode::UPGRADE_REQUIRED, "text/plain", text));
     }
+    let admitting = connection.shared.admitting.acquire().await;
     let (mut parts, sent) = request.into_parts();
     let sent = body::read(sent, MAX_MEBIBYTES).await.map_err(Failure::Malformed)?;
     let shared = &connection.shared;
@@ -148,6 +149,7 @@ pub async fn exchange(
             Ok((Request::from_parts(parts, sent), meter))
         })
         .await?;
+    drop(admitting);
     if let Some(meter) = &mut meter {
         meter.start();
     }

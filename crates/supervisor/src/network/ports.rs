@@ -5,7 +5,7 @@ use std::io::{self, ErrorKind};
 use std::net::{Ipv4Addr, Ipv6Addr, TcpListener};
 use std::sync::Arc;
 use std::thread;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use toprope_proxy::Published;
 use toprope_sandbox::Sandbox;
@@ -19,6 +19,8 @@ const USUAL_PORTS: [u16; 18] = [
 ];
 /// The kernel tells no one of a new listener.
 const POLL_INTERVAL: Duration = Duration::from_millis(200);
+/// A listener can hide in the count of sockets, if another closed just then.
+const FULL_LOOK: Duration = Duration::from_secs(5);
 /// A taken 3000 becomes 13000 and then 23000, which are easy to remember.
 const NEXT_PORT: usize = 10_000;
 
@@ -32,9 +34,16 @@ impl Session {
         thread::spawn(move || {
             // Those that failed are kept too, so that each is reported once.
             let mut published = BTreeMap::new();
+            let mut last_look = None;
             loop {
                 thread::sleep(POLL_INTERVAL);
                 let Ok(wiring) = session.wiring() else { return };
+                let counts = sandbox.socket_counts();
+                let is_fresh = |(old, at): (_, Instant)| old == counts && at.elapsed() < FULL_LOOK;
+                if last_look.is_some_and(is_fresh) {
+                    continue;
+                }
+                last_look = Some((counts, Instant::now()));
                 let listening = sandbox.listening_ports();
                 let services = wiring.services.lock().clone();
                 let serves = |port: &u16| listening.contains(port) && !services.contains(port);
