@@ -10,7 +10,8 @@ const ERROR_RUN: usize = 5;
 /// While the agent is still at work, fewer files than this may be groundwork.
 const ENOUGH_FILES: usize = 3;
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, strum::Display)]
+#[strum(serialize_all = "kebab-case")]
 pub enum DriftKind {
     OutsideScope,
     Unrelated,

@@ -17,7 +17,7 @@ mod snapshot;
 mod store;
 
 pub use context::{Context, HostTree, Tree, project_root};
-pub use decide::{decide, decide_exec, decide_swap, needs_decrypting};
+pub use decide::{decide, decide_exec, decide_swap, needs_decrypting, reviewer_for};
 pub use draft::{Draft, DraftRule, DraftRules};
 pub use error::{Error, Mistake};
 pub use grants::{grant_covers, is_granted};

@@ -123,6 +123,11 @@ impl Sandbox {
             .map(drop)
     }
 
+    /// Makes a writable mount read-only, or writable again. It fails while a file there is open for writing.
+    pub fn seal(&self, target: &Path, sealed: bool) -> Result<(), Error> {
+        self.init.order(&Order::Seal { target: target.into(), sealed }, &[]).map(drop)
+    }
+
     /// Ends every process inside, and returns once they are gone.
     pub fn kill(&self) {
         // If the first process cannot be reached, it has ended and taken the others with it.

@@ -48,6 +48,11 @@ pub enum Order {
     /// The answer carries the listener of the socket inside.
     Build(Layout),
     Add(Mount),
+    /// Makes one mount read-only, or writable again.
+    Seal {
+        target: PathBuf,
+        sealed: bool,
+    },
     /// Carries a socket for [`Report`]s and three streams. The answer is the keeper's process id.
     Spawn(Launch),
     /// The answer carries a TCP socket of the sandbox's network.

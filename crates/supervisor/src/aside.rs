@@ -3,11 +3,13 @@
 use std::fs::File;
 use std::io::{Read, Seek, SeekFrom};
 use std::os::fd::AsFd;
+use std::sync::Arc;
 
 use toprope_core::Mount;
 use toprope_sandbox::{Command, Namespaces, Spec};
 
 use crate::confine::SCRATCH;
+use crate::gate::GateAside;
 use crate::{Error, Session};
 
 /// How much of the end of a command's output is kept.
@@ -38,7 +40,8 @@ impl Session {
             scratch_below: Some(self.dir.join(SCRATCH)),
             ..self.spec(plan)
         };
-        let sandbox = self.start_sandbox(namespaces, spec)?;
+        let sandbox = Arc::new(namespaces.fill(spec, Arc::new(GateAside(self.handle())))?.0);
+        self.confinement.aside.lock().push(Arc::downgrade(&sandbox));
         network.serve(self, &sandbox)?;
 
         let (input, mut output) =

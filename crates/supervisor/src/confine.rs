@@ -4,8 +4,9 @@ use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::os::fd::BorrowedFd;
 use std::path::PathBuf;
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, OnceLock, Weak};
 
+use parking_lot::Mutex;
 use toprope_core::Mount;
 use toprope_core::egress::Egress;
 use toprope_sandbox::{Child, Command, Namespaces, Sandbox, Spec, environment};
@@ -29,11 +30,14 @@ pub(crate) struct Plan {
 }
 
 #[derive(Default)]
-pub(crate) struct Confinement(OnceLock<Arc<Sandbox>>);
+pub(crate) struct Confinement {
+    own: OnceLock<Arc<Sandbox>>,
+    pub aside: Mutex<Vec<Weak<Sandbox>>>,
+}
 
 impl Session {
     pub(crate) fn running_sandbox(&self) -> Option<&Arc<Sandbox>> {
-        self.confinement.0.get()
+        self.confinement.own.get()
     }
 
     /// Starts the session's own sandbox, and gives the command as it must be started there.
@@ -46,34 +50,27 @@ impl Session {
         self.plan_launch(&mut plan)?;
         self.plan_shims(&mut plan)?;
         let argv = std::mem::take(&mut plan.argv);
-        let sandbox = self.start_sandbox(namespaces, self.spec(plan))?;
-        self.serve_network(self.confinement.0.get_or_init(|| sandbox))?;
+        let (sandbox, listener) = namespaces.fill(self.spec(plan), self.handle())?;
+        self.serve_inside(listener);
+        self.serve_network(self.confinement.own.get_or_init(|| sandbox.into()))?;
+        self.enter_stage()?;
         Ok(argv)
     }
 
     /// Each feature's part of the plan, in the order that they depend on each other.
     fn plan_launch(&self, plan: &mut Plan) -> Result<(), Error> {
+        self.plan_stages(plan)?;
         self.plan_agent(plan)?;
         self.plan_gateway(plan);
         self.plan_network(plan)?;
         Ok(())
     }
 
-    /// Each feature's servers. A session can have a second sandbox for a while; see [`Self::run_aside`].
-    fn serve_sandbox(&self, _sandbox: &Arc<Sandbox>) -> Result<(), Error> {
-        Ok(())
-    }
-
-    pub(crate) fn start_sandbox(
-        &self,
-        namespaces: Namespaces,
-        spec: Spec,
-    ) -> Result<Arc<Sandbox>, Error> {
-        let (sandbox, listener) = namespaces.fill(spec, self.handle())?;
-        let sandbox = Arc::new(sandbox);
-        self.serve_inside(listener);
-        self.serve_sandbox(&sandbox)?;
-        Ok(sandbox)
+    /// Ends every process of the session, in any of its sandboxes.
+    pub(crate) fn kill(&self) {
+        let aside: Vec<_> =
+            self.confinement.aside.lock().iter().filter_map(Weak::upgrade).collect();
+        self.running_sandbox().into_iter().chain(&aside).for_each(|sandbox| sandbox.kill());
     }
 
     /// The variables and the host's paths that the policy lets in, for `argv`.

@@ -23,13 +23,15 @@ pub struct NewSession {
     pub agent: Option<String>,
     pub goal: Option<String>,
     pub scope: Scope,
+    /// The titles of its steps.
+    pub plan: Vec<String>,
     pub policy: Policy,
 }
 
 impl Session {
     /// Makes the session and its tree. If that fails, nothing of it is left.
     pub fn create(dirs: &Dirs, new: NewSession, options: Options) -> Result<Arc<Self>, Error> {
-        let NewSession { name, project, cwd, here, agent, goal, scope, policy } = new;
+        let NewSession { name, project, cwd, here, agent, goal, scope, plan, policy } = new;
         let profile = policy.profile();
         if here && matches!(profile, Profile::Bounded | Profile::Isolated) {
             return Err(Error::Refused(format!(
@@ -53,9 +55,12 @@ impl Session {
             ..SessionRecord::default()
         };
         let policy = Arc::new(policy);
-        let tree =
-            |record: &SessionRecord| Workspace::create(dirs, record, &workspace_options(&policy));
-        Self::assemble(register(dirs, record, policy.clone(), tree)?, options)
+        let tree = |record: &SessionRecord| {
+            Workspace::create(dirs, record, &workspace_options(record, &policy))
+        };
+        let session = Self::assemble(register(dirs, record, policy.clone(), tree)?, options)?;
+        session.lay_out_work(plan).inspect_err(|_| drop(session.discard()))?;
+        Ok(session)
     }
 
     /// Removes the session and its work, while still being its supervisor.
@@ -131,7 +136,10 @@ pub(crate) fn erase(dirs: &Dirs, ledger: &Ledger, record: &SessionRecord) -> Res
     Ok(toprope_workspace::remove(dirs, record)?)
 }
 
-pub(crate) fn workspace_options(policy: &Arc<Policy>) -> toprope_workspace::Options {
+pub(crate) fn workspace_options(
+    record: &SessionRecord,
+    policy: &Arc<Policy>,
+) -> toprope_workspace::Options {
     let reader = policy.clone();
     toprope_workspace::Options {
         hides: Arc::new(move |path, is_dir| {
@@ -140,7 +148,7 @@ pub(crate) fn workspace_options(policy: &Arc<Policy>) -> toprope_workspace::Opti
         }),
         has_read_rules: policy.rules().any(|rule| rule.effect == Effect::Deny),
         protected: policy.protected().iter().map(|pattern| pattern.as_str().into()).collect(),
-        read_only: policy.profile() == Profile::Observer,
+        read_only: record.profile == Profile::Observer,
     }
 }
 

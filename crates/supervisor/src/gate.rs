@@ -1,8 +1,11 @@
 //! Judging the programs that really start.
 
 use std::path::Path;
+use std::sync::Arc;
 
-use toprope_core::{Action, ActionKind, Attempt, Caller, Decision, Effect, Referee};
+use toprope_core::{
+    Action, ActionKind, Attempt, Caller, Decision, Effect, Event, EventKind, Referee, Refusal,
+};
 use toprope_policy::decide_exec;
 use toprope_sandbox::{Exec, ExecGate, Process, Ruling};
 
@@ -15,8 +18,62 @@ const MULTI_CALL: &str = "aqua-proxy busybox ccache coreutils mise proto-shim ru
 const GIT_WITH_STEPS: &str = "am bisect checkout cherry-pick clone commit fetch gc maintenance merge pull push rebase \
     receive-pack remote repack reset restore revert sparse-checkout stash submodule submodule--helper switch upload-pack worktree";
 
+/// A program that the policy does not simply allow.
+type Restricted = (Attempt, Decision);
+
 impl ExecGate for Session {
     fn judge(&self, exec: &Exec) -> Ruling {
+        let (restricted, diverts) = (self.restriction(exec), self.may_divert_a_push(exec));
+        if restricted.is_none() && !diverts {
+            return Ruling::Pass;
+        }
+        // The real gh, started by its path, never comes to the supervisor as the shim does.
+        let comes_again = matches!(name_of(&exec.file), "git" | "toprope");
+        let (session, caller) = (self.handle(), Caller::Process(exec.pid));
+        consider(move || {
+            if diverts {
+                session.settle_diverted_push(&caller)?;
+            }
+            match restricted {
+                Some((attempt, decision)) if comes_again => session.settle(&attempt, &decision),
+                Some((attempt, decision)) => {
+                    session.settle_now(&attempt, &decision, None).map(drop)
+                }
+                None => Ok(()),
+            }
+        })
+    }
+}
+
+/// The gate of a second sandbox. It asks no one, since the session may be frozen or have ended.
+pub(crate) struct GateAside(pub Arc<Session>);
+
+impl ExecGate for GateAside {
+    fn judge(&self, exec: &Exec) -> Ruling {
+        let Self(session) = self;
+        let is_refused = |(_, decision): &Restricted| {
+            !session.is_own_step(&exec.argv) && !session.has_grant(decision)
+        };
+        let Some((attempt, decision)) = session.restriction(exec).filter(is_refused) else {
+            return Ruling::Pass;
+        };
+        let event = Event::new(EventKind::Decision, &decision.reason).about(&attempt.action);
+        session.record(event.ruled(Effect::Deny, decision.cite()));
+        consider(move || {
+            Err(Refusal {
+                rule: decision.cite(),
+                why: format!("{}, and a test cannot ask", decision.reason),
+            })
+        })
+    }
+}
+
+fn consider(settle: impl FnOnce() -> Result<(), Refusal> + Send + 'static) -> Ruling {
+    Ruling::Consider(Box::new(|| settle().map_err(|refusal| refusal.to_string())))
+}
+
+impl Session {
+    fn restriction(&self, exec: &Exec) -> Option<Restricted> {
         let (policy, context) = (self.policy(), self.context(Some(&exec.cwd)));
         let judged = names(exec).into_iter().map(|name| {
             // The folder tells a test or a program of the project's own from a tool of the same name.
@@ -27,39 +84,12 @@ impl ExecGate for Session {
             argv[0] = name.into();
             (decision, argv)
         });
-        match judged.rev().max_by_key(|(decision, _)| (decision.effect, decision.pauses)) {
-            Some((decision, argv))
-                if decision.effect != Effect::Allow || self.may_divert_a_push(exec) =>
-            {
-                let (session, exec) = (self.handle(), exec.clone());
-                Ruling::Consider(Box::new(move || session.consider(&exec, &argv, &decision)))
-            }
-            _ => Ruling::Pass,
-        }
-    }
-}
-
-impl Session {
-    fn consider(&self, exec: &Exec, argv: &[String], decision: &Decision) -> Result<(), String> {
-        if self.may_divert_a_push(exec) {
-            self.settle_diverted_push(&Caller::Process(exec.pid))
-                .map_err(|refusal| refusal.to_string())?;
-        }
-        if decision.effect == Effect::Allow || is_step_of_git(exec) || self.is_own_step(&exec.argv)
-        {
-            return Ok(());
-        }
+        let strictest = judged.rev().max_by_key(|(decision, _)| (decision.effect, decision.pauses));
+        let (decision, argv) = strictest
+            .filter(|(decision, _)| decision.effect != Effect::Allow && !is_step_of_git(exec))?;
         let line = shlex::try_join(argv.iter().map(String::as_str)).unwrap_or_default();
-        let attempt = Attempt {
-            cwd: Some(exec.cwd.clone()),
-            ..Attempt::new(Action::new(ActionKind::Shell, line), Caller::Process(exec.pid))
-        };
-        // The real gh, started by its path, never comes to the supervisor as the shim does.
-        let settled = match name_of(&exec.file) {
-            "git" | "toprope" => self.settle(&attempt, decision),
-            _ => self.settle_now(&attempt, decision, None).map(drop),
-        };
-        settled.map_err(|refusal| refusal.to_string())
+        let attempt = Attempt::new(Action::new(ActionKind::Shell, line), Caller::Process(exec.pid));
+        Some((Attempt { cwd: Some(exec.cwd.clone()), ..attempt }, decision))
     }
 }
 

@@ -3,8 +3,8 @@
 use std::path::{Path, PathBuf};
 
 use toprope_core::{
-    Answer, Attempt, Caller, Choice, Decision, Effect, Event, EventKind, Question, QuestionKind,
-    Referee, Refusal,
+    ActionKind, Answer, Attempt, Caller, Choice, Decision, Effect, Event, EventKind, Question,
+    QuestionKind, Referee, Refusal,
 };
 use toprope_policy::{Context, Tree};
 use toprope_sandbox::Process;
@@ -14,17 +14,11 @@ use crate::{Error, Session};
 
 impl Referee for Session {
     fn decide(&self, attempt: &Attempt) -> Decision {
-        let mut context = self.context(attempt.cwd.as_deref());
-        context.subagent = attempt.subagent.as_deref();
-        if matches!(
-            attempt.action.kind,
-            toprope_core::ActionKind::Network | toprope_core::ActionKind::Webfetch
-        ) {
-            context.registries = self.registries();
-        }
+        let context = self.context_of(attempt);
         let decision = toprope_policy::decide(&self.policy(), &attempt.action, &context);
         let decision = self.with_kept_rules(decision, &attempt.action, &context);
-        self.out_of_scope(attempt).filter(|_| decision.effect != Effect::Deny).unwrap_or(decision)
+        let out_of_bounds = self.stage_denial(attempt).or_else(|| self.out_of_scope(attempt));
+        out_of_bounds.filter(|_| decision.effect != Effect::Deny).unwrap_or(decision)
     }
 
     fn settle(&self, attempt: &Attempt, decision: &Decision) -> Result<(), Refusal> {
@@ -70,6 +64,7 @@ impl Session {
             Effect::Deny => Err(decision.reason.clone()),
         };
         if outcome.is_err() {
+            self.note_refused_edit(attempt);
             self.remark(format!(
                 "refused {}, by {}",
                 shortened(&attempt.action.to_string()),
@@ -101,6 +96,16 @@ impl Session {
         }
     }
 
+    pub(crate) fn context_of<'a>(&'a self, attempt: &'a Attempt) -> Context<'a> {
+        let is_network = matches!(attempt.action.kind, ActionKind::Network | ActionKind::Webfetch);
+        let registries = if is_network { self.registries() } else { &[] };
+        Context {
+            subagent: attempt.subagent.as_deref(),
+            registries,
+            ..self.context(attempt.cwd.as_deref())
+        }
+    }
+
     pub(crate) fn registries(&self) -> &[String] {
         self.registries.get_or_init(|| toprope_core::registries::configured(&self.dirs.home))
     }
@@ -115,6 +120,17 @@ impl Session {
         let process = self.process_of(&attempt.caller);
         if let Some(why) = self.grants.refused_before(process, decision) {
             return Err(why);
+        }
+        match self.review_question(attempt, decision) {
+            Some(review) if review.effect == Effect::Deny => {
+                return Err(format!("the reviewer said: {}", review.last_line()));
+            }
+            Some(review) if review.effect == Effect::Allow => {
+                self.grants.lend(attempt, process, decision);
+                return Ok(());
+            }
+            Some(review) => self.remark(format!("left to a person: {}", review.last_line())),
+            None => {}
         }
         let (action, asked) = (attempt.action.clone(), decision.asked.clone());
         let is_bound = diff.is_some();

@@ -79,7 +79,7 @@ impl Session {
         let child = Arc::new(self.start(launch).inspect_err(|_| self.shut_down())?);
         self.forward(signals, child.clone());
         let code = self.wait_for(&child);
-        self.wind_up(code);
+        self.wind_up();
         let ending = self.ending.get_or_init(|| Ending::Exited(code)).clone();
         self.shut_down();
         self.close_gateway();
@@ -165,12 +165,13 @@ impl Session {
     }
 
     /// What must happen once the command is gone, while a person can still be asked.
-    fn wind_up(&self, _code: i32) {
+    fn wind_up(&self) {
         self.kill();
         if let Err(error) = self.stop_watching() {
             self.fail(&error);
         }
         self.desk.withdraw_all().iter().for_each(|id| self.take_down(id));
+        self.turn_ended();
     }
 
     fn finish(&self, ending: &Ending) -> Result<(), Error> {
@@ -201,12 +202,6 @@ impl Session {
 
     pub(crate) fn is_ending(&self) -> bool {
         self.ending.get().is_some()
-    }
-
-    fn kill(&self) {
-        if let Some(sandbox) = self.running_sandbox() {
-            sandbox.kill();
-        }
     }
 
     fn shut_down(&self) {

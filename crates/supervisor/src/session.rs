@@ -59,6 +59,8 @@ pub struct Session {
     pub(crate) reporting: crate::team::Reporting,
     pub(crate) lending: crate::host::Lending,
     pub(crate) remotes: crate::remote::Remotes,
+    pub(crate) monitor: crate::drift::Monitor,
+    pub(crate) steps: crate::steps::Steps,
     pub(crate) timeout: crate::timeout::Timeout,
     pub(crate) work: crate::work::Guard,
     pub(crate) ending: OnceLock<Ending>,
@@ -82,7 +84,8 @@ impl Session {
             .session(id)?
             .ok_or_else(|| toprope_ledger::LedgerError::UnknownSession(id.into()))?;
         let policy = Arc::new(Self::stored_policy(dirs, id)?);
-        let workspace = Workspace::open(dirs, &record, &crate::create::workspace_options(&policy))?;
+        let workspace =
+            Workspace::open(dirs, &record, &crate::create::workspace_options(&record, &policy))?;
         let parts = Parts { dirs: dirs.clone(), record, ledger, policy, workspace, lock };
         let session = Self::assemble(parts, options)?;
         session.follow_baseline().map(|()| session)
@@ -109,6 +112,7 @@ impl Session {
             &dir,
             toprope_policy::ProjectStore::new(&dirs, &record.project),
         )?;
+        let steps = crate::steps::Steps::load(&dir)?;
         Ok(Arc::new_cyclic(|this| Self {
             dirs,
             dir,
@@ -127,6 +131,8 @@ impl Session {
             reporting: Default::default(),
             lending: Default::default(),
             remotes: Default::default(),
+            monitor: Default::default(),
+            steps,
             timeout: Default::default(),
             work: Default::default(),
             ending: OnceLock::new(),

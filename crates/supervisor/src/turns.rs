@@ -1,8 +1,6 @@
 //! What the agent's hooks say of its progress.
 
-use toprope_core::protocol::StepOutcome;
-
-use crate::{Error, Session};
+use crate::Session;
 
 impl Session {
     /// The first prompt is the goal, unless one was given.
@@ -16,20 +14,18 @@ impl Session {
         }
     }
 
-    pub(crate) fn tool_finished(&self, id: &str, title: &str, _failed: bool) {
+    pub(crate) fn tool_finished(&self, id: &str, title: &str, failed: bool) {
         self.grants.tool_finished(id);
         self.checkpoint_tool(title);
+        self.steps.count_tool_call(failed);
+        self.monitor.count_tool_call(failed);
+        self.watch_drift();
     }
 
     /// Gives a message if the agent must go on.
     pub(crate) fn turn_ended(&self) -> Option<String> {
         self.grants.turn_ended();
-        None
-    }
-
-    pub(crate) fn step_done(&self, _summary: Option<String>) -> Result<StepOutcome, Error> {
-        Err(Error::Refused(
-            "this session has no plan\nhelp: start it with `--plan` or `--gates`".into(),
-        ))
+        self.look_for_drift(true);
+        self.close_last_step().inspect_err(|error| self.fail(error)).ok()?
     }
 }

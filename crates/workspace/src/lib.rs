@@ -28,6 +28,7 @@ mod outgoing;
 mod pool;
 mod preset;
 mod repository;
+mod reviewed;
 mod rollback;
 mod scan;
 mod scope;

@@ -33,6 +33,8 @@ pub(super) struct Judge<'a> {
     pub policies_only: bool,
     /// The part of a shell line that is being judged.
     pub part: Option<String>,
+    /// A reviewer and its layer. What it may answer is judged as allowed.
+    pub reviewer: Option<(Layer, &'a crate::file::Reviewer)>,
     standing: Option<Decision>,
     asked: Vec<Action>,
     /// Whether something was denied that no person can open.
@@ -47,6 +49,7 @@ impl<'a> Judge<'a> {
             subagent,
             policies_only: false,
             part: None,
+            reviewer: None,
             standing: None,
             asked: Vec::new(),
             closed: false,
@@ -136,14 +139,15 @@ impl<'a> Judge<'a> {
 
     /// Takes a part's verdict into the decision. `asked` spells the part, should it ask.
     pub fn note(&mut self, verdict: Option<Decision>, asked: impl FnOnce() -> Action) {
-        let Some(verdict) = verdict else { return };
+        let Some(mut verdict) = verdict else { return };
+        let asked = std::cell::LazyCell::new(asked);
+        if verdict.effect == Effect::Ask {
+            verdict = self.by_category(verdict, &asked);
+        }
         // A denial that names what it would take stays open to a person.
         let open = verdict.effect == Effect::Ask || !verdict.asked.is_empty();
-        if open {
-            let asked = asked();
-            if !self.asked.contains(&asked) {
-                self.asked.push(asked);
-            }
+        if open && !self.asked.contains(&asked) {
+            self.asked.push(asked.clone());
         }
         self.closed |= verdict.effect == Effect::Deny && !open;
         if self.standing.as_ref().is_none_or(|standing| rank(&verdict) > rank(standing)) {

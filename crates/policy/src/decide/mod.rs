@@ -1,5 +1,6 @@
 //! The one decision. An action is split into parts, each part is judged, and the strictest result stands.
 
+mod categories;
 mod commands;
 mod hosts;
 mod judge;
@@ -11,6 +12,8 @@ use std::path::Path;
 
 use toprope_core::{Action, ActionKind, Decision, Effect};
 
+pub(crate) use self::categories::check_category;
+pub use self::categories::reviewer_for;
 use self::judge::Judge;
 use crate::network::Address;
 use crate::{Context, Policy};

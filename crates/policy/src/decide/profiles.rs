@@ -6,8 +6,8 @@ use toprope_shell::Impact;
 use super::judge::Judge;
 
 /// What a profile has a verdict on.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, strum::Display)]
-#[strum(serialize_all = "kebab-case")]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, strum::Display, strum::EnumString)]
+#[strum(serialize_all = "kebab-case", ascii_case_insensitive)]
 pub(super) enum Topic {
     Read,
     Local,

@@ -1,16 +1,20 @@
 //! A policy file as it is written. The comments on these types are what an editor shows from the schema.
 
 mod guide;
+mod reviewer;
 mod rules;
+mod stage;
 mod tables;
 
 use std::collections::BTreeMap;
 
 pub use guide::Guide;
+pub use reviewer::Reviewer;
 pub use rules::{AgentRules, Example, Permission, PolicyRule};
 pub(crate) use rules::{permission_actions, policy_actions};
 use schemars::JsonSchema;
 use serde::Deserialize;
+pub use stage::Stage;
 pub use tables::{Budget, Credential, OnLimit, Sandbox};
 use toml::Spanned;
 use toprope_core::Profile;
@@ -62,6 +66,15 @@ pub struct PolicyFile {
     #[schemars(with = "Option<Vec<crate::oversight::Reviewed>>")]
     pub other_approver: Vec<crate::oversight::Reviewed>,
     pub report: Option<crate::oversight::Report>,
+    /// The work, laid out in stages.
+    #[schemars(with = "Option<Vec<Stage>>")]
+    pub stages: Vec<Spanned<Stage>>,
+    /// Categories of question that are answered no, such as `publish` or `network`.
+    #[schemars(with = "Option<Vec<String>>")]
+    pub refuse: Vec<Spanned<String>>,
+    /// Answers some questions in place of a person.
+    #[schemars(with = "Option<Reviewer>")]
+    pub reviewer: Option<Spanned<Reviewer>>,
     pub budget: Option<Budget>,
     pub sandbox: Option<Sandbox>,
     #[schemars(with = "Option<Vec<Credential>>")]
@@ -86,6 +99,9 @@ impl PolicyFile {
             ("here", self.here.is_some()),
             ("catalog", !self.catalog.is_empty()),
             ("context", !self.context.is_empty()),
+            ("stages", !self.stages.is_empty()),
+            ("refuse", !self.refuse.is_empty()),
+            ("reviewer", self.reviewer.is_some()),
             ("sandbox", self.sandbox.is_some()),
             ("credentials", !self.credentials.is_empty()),
             ("report", self.report.is_some()),
@@ -106,6 +122,9 @@ impl PolicyFile {
             })
         }
         each(&self.context, Guide::validate)?;
+        each(&self.stages, Stage::validate)?;
+        each(&self.refuse, |category| crate::decide::check_category(category))?;
+        each(&self.reviewer, Reviewer::validate)?;
         each(&self.credentials, Credential::validate)?;
         for (name, server) in &self.mcp {
             each([server], |server| server.validate(name))?;

@@ -57,6 +57,7 @@ fn obey(
     Ok(match order {
         Order::Build(layout) => (0, Some(root.build(layout)?.into())),
         Order::Add(mount) => root.add(&mount).map(|()| (0, None))?,
+        Order::Seal { target, sealed } => root.seal(&target, sealed).map(|()| (0, None))?,
         Order::Spawn(launch) => {
             (keeper::start(&launch, wire::exactly(descriptors)?, root.access())?, None)
         }

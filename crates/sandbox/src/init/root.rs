@@ -106,6 +106,12 @@ impl Root {
         added().during(format_args!("mount `{}`", mount.target().display()))
     }
 
+    pub fn seal(&self, target: &Path, sealed: bool) -> Result<(), Error> {
+        let changed =
+            self.below().open(target).and_then(|mount| attach::set_read_only(&mount, sealed, 0));
+        changed.during(format_args!("change whether `{}` can be written", target.display()))
+    }
+
     fn below(&self) -> Below<'_> {
         Below(self.root.as_fd())
     }

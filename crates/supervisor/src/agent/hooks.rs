@@ -50,7 +50,8 @@ impl Session {
         let told = match event {
             HookEvent::Start => {
                 let record = self.snapshot();
-                vec![briefing(&self.policy(), &record.scope, record.goal.as_deref())]
+                let briefing = briefing(&self.policy(), &record.scope, record.goal.as_deref());
+                [briefing].into_iter().chain(self.steps_briefing()).collect()
             }
             HookEvent::Prompt { text, conversation } => {
                 self.prompt_submitted(&text);

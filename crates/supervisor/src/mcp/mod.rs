@@ -43,7 +43,7 @@ impl Session {
             }
         }
         let permitted = self.known_servers().into_keys().filter(|name| !self.bars_server(name));
-        Ok(permitted.chain(self.policy().gates().then(|| OWN_SERVER.into())).collect())
+        Ok(permitted.chain(self.has_steps().then(|| OWN_SERVER.into())).collect())
     }
 
     pub(crate) fn plan_gateway(&self, plan: &mut Plan) {

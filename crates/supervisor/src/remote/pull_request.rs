@@ -105,7 +105,8 @@ impl Session {
         let request = self.describe(request, &target.base, &proposed, &checks.text())?;
         // What is on the remote already had its yes when it was pushed.
         let decision = if push.updates.is_empty() { decision } else { checks.tighten(decision) };
-        attempt.detail = super::description::for_question(&request, &branch, &proposed.evidence()?);
+        let described = super::description::for_question(&request, &branch, &proposed.evidence()?);
+        attempt.detail = format!("{described}\n\n{}", self.stage_evidence());
         self.settle_now(&attempt, &decision, Some(shortened_patch(proposed.patch()?.as_bytes())))?;
         self.push_and_open(&target, &push, &request, &branch, None)
     }

@@ -42,6 +42,7 @@ impl Session {
     /// If `findings.host_run` is not empty, the caller must have a person's yes.
     pub(crate) fn door(&self, tip: &str, known: &[String]) -> Result<Passed, Error> {
         let at = self.checkpoint(CheckpointKind::Tool, "before a push")?;
+        self.review_gate("push", &at, Some(tip))?;
         let findings =
             self.check_outgoing("push", &self.workspace.outgoing_commits(tip, known)?)?;
         Ok(Passed { test: self.test_gate("push", &at, Some(tip))?, findings })
@@ -68,6 +69,7 @@ impl Session {
         };
         // What would stop the landing anyway is said before the tests take their time.
         self.workspace.try_landing(&at)?;
+        self.review_gate("land", &at, at.commit.as_deref())?;
         let outgoing = self.workspace.outgoing_at(&at)?;
         let findings = self.check_outgoing("land", &outgoing)?;
         if !findings.host_run.is_empty() && !accepts_host_run {
@@ -103,7 +105,12 @@ impl Session {
         Ok(Landing::Done(landed, Passed { test, findings }))
     }
 
-    /// The scope check and the reviews.
+    fn review_gate(&self, route: &str, at: &Checkpoint, tip: Option<&str>) -> Result<(), Error> {
+        self.missing_review(at, tip)?
+            .map_or(Ok(()), |why| Err(self.turn_back(route, "reviews", why)))
+    }
+
+    /// The scope check.
     fn check_outgoing(&self, route: &str, outgoing: &Outgoing) -> Result<Findings, Error> {
         let (enforced, warned): (Vec<_>, Vec<_>) = self
             .workspace

@@ -33,6 +33,7 @@ impl Session {
         };
         let record = child.record;
         fork_conversation(&self.dir, &self.dirs.session(&record.id), at.time)
+            .and_then(|()| self.pass_steps_on(&self.dirs.session(&record.id), &at.id))
             .inspect_err(|_| drop(erase(&self.dirs, &self.ledger, &record)))?;
         let detail = format!("forked from {} at checkpoint {}", self.name(), at.id);
         self.ledger.append(&record, &Event::new(EventKind::Start, detail))?;

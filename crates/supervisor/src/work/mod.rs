@@ -19,6 +19,7 @@ use toprope_workspace::{Change, Workspace};
 
 pub use collect::{Collected, collect, collect_if_due};
 pub use door::{Landing, Passed};
+pub(crate) use strays::Patience;
 
 use crate::control::reply;
 use crate::create::workspace_options;
@@ -74,7 +75,7 @@ impl Session {
 /// A session's workspace, to look at. It needs no lock, so the session may be running.
 pub fn view(dirs: &Dirs, record: &SessionRecord) -> Result<Workspace, Error> {
     let policy = Session::stored_policy(dirs, &record.id)?.into();
-    Ok(Workspace::open(dirs, record, &workspace_options(&policy))?)
+    Ok(Workspace::open(dirs, record, &workspace_options(record, &policy))?)
 }
 
 /// A patch as text, cut to what a question can carry.

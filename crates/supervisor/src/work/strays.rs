@@ -69,6 +69,7 @@ impl Session {
             return Ok(!waiting.is_empty());
         }
         drop(waiting);
+        inspection.changes().iter().for_each(|change| self.note_stray(&change.path));
         if inspection.enforced().next().is_none() {
             self.warn_of(&inspection);
             return Ok(self.workspace.keep(&inspection).map(|()| false)?);

@@ -1,8 +1,9 @@
 //! The test gate: the policy's test commands, run in a sandbox on a copy of exactly what is to leave.
 
-use toprope_core::{Effect, Event, EventKind};
+use toprope_core::{Effect, Event, EventKind, Mount};
 use toprope_workspace::Checkpoint;
 
+use crate::aside::Ran;
 use crate::{Error, Session};
 
 #[derive(Debug, Clone)]
@@ -40,18 +41,7 @@ impl Session {
             return Ok(Some(known.result.clone()));
         }
         for command in &commands {
-            let trial = {
-                let (_frozen, _tree) = (self.freeze()?, self.work.tree.lock());
-                self.workspace.trial(at)?
-            };
-            let quoted = |word: &str| shlex::try_quote(word).map(String::from).unwrap_or_default();
-            let removals = trial
-                .disturbed
-                .iter()
-                .map(|path| format!("rm -f -- {}", quoted(&path.to_string_lossy())));
-            let checkout = commit.map(|commit| self.checkout_line(commit));
-            let script: Vec<_> = removals.chain(checkout).chain([(*command).to_owned()]).collect();
-            let ran = self.run_aside(&script.join("\n"), trial.mounts.clone())?;
+            let ran = self.run_on_copy(at, commit, command, Vec::new())?;
             let (effect, outcome) = if ran.code == 0 {
                 (Effect::Allow, "passed".into())
             } else {
@@ -84,6 +74,28 @@ impl Session {
         *tested =
             Some(Tested { at: at.clone(), commit: commit.map(Into::into), result: result.clone() });
         Ok(Some(result))
+    }
+
+    /// Runs a shell line on a copy of a checkpoint's files, or of a commit's, with `more` mounted too.
+    pub(crate) fn run_on_copy(
+        &self,
+        at: &Checkpoint,
+        commit: Option<&str>,
+        line: &str,
+        more: Vec<Mount>,
+    ) -> Result<Ran, Error> {
+        let trial = {
+            let (_frozen, _tree) = (self.freeze()?, self.work.tree.lock());
+            self.workspace.trial(at)?
+        };
+        let quoted = |word: &str| shlex::try_quote(word).map(String::from).unwrap_or_default();
+        let removals = trial
+            .disturbed
+            .iter()
+            .map(|path| format!("rm -f -- {}", quoted(&path.to_string_lossy())));
+        let checkout = commit.map(|commit| self.checkout_line(commit));
+        let script: Vec<_> = removals.chain(checkout).chain([line.to_owned()]).collect();
+        self.run_aside(&script.join("\n"), [trial.mounts.clone(), more].concat())
     }
 
     /// Whether toprope itself starts this argv, to set a test up. No rule is meant for it.

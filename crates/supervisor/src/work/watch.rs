@@ -67,6 +67,7 @@ impl Session {
         self.check_bounds(Look::Hinted, Patience::ForTemporaries)?;
         let (mut git, mut ticked, mut due) = (self.workspace.git_activity(), Instant::now(), None);
         self.follow_git()?;
+        let mut drift_due = Some(Instant::now());
         while !self.is_ending() {
             let heard = self.workspace.listen(TICK);
             let frozen = heard.urgent.then(|| self.freeze()).transpose()?;
@@ -90,7 +91,11 @@ impl Session {
                     self.follow_git()?;
                 }
             }
+            if drift_due.take_if(|due| Instant::now() >= *due).is_some() {
+                self.watch_drift();
+            }
             if heard.anything {
+                drift_due.get_or_insert(Instant::now() + GRACE);
                 thread::sleep(BREATH);
             }
         }

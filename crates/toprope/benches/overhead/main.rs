@@ -2,8 +2,12 @@
 
 #![allow(clippy::unwrap_used, clippy::expect_used, reason = "a panic is how a benchmark fails")]
 
+mod file_work;
+mod history;
 mod judge;
 mod network;
+mod peers;
+mod relay;
 mod start;
 mod team;
 mod timer;
@@ -19,6 +23,17 @@ const TOPICS: &[(&str, fn())] = &[
     ("gate", judge::gate),
     ("team", team::measure),
     ("network", network::measure),
+];
+const TOPICS: &[(&str, fn())] = &[
+    ("start", start::measure),
+    ("memory", start::memory),
+    ("files", file_work::files),
+    ("build", file_work::build),
+    ("relay", relay::measure),
+    ("history", history::commands),
+    ("soak", history::soak),
+    ("hook", judge::hook),
+    ("gate", judge::gate),
 ];
 
 fn main() {

@@ -5,7 +5,7 @@ use std::process::ExitCode;
 
 use toprope_sandbox::Namespaces;
 use toprope_supervisor::{
-    Contact, Ending, Launch, Session, contact, exec_in_running, has_terminal,
+    Contact, Ending, Launch, Options, Session, contact, exec_in_running, has_terminal,
 };
 
 use super::run::flags::RunFlags;
@@ -23,9 +23,16 @@ pub struct Args {
 }
 
 pub fn run(Args { session, command }: Args) -> anyhow::Result<ExitCode> {
-    let Found { dirs, record } = session.find()?;
-    let (argv, terminal) =
-        (if command.is_empty() { vec![shell()] } else { command }, has_terminal());
+    exec(session.find()?, if command.is_empty() { vec![shell()] } else { command }, |usual| usual)
+}
+
+/// `options` adjusts how a session that has ended runs for this command.
+pub fn exec(
+    Found { dirs, record }: Found,
+    argv: Vec<OsString>,
+    options: fn(Options) -> Options,
+) -> anyhow::Result<ExitCode> {
+    let terminal = has_terminal();
     let lock = match contact(&dirs, &record)? {
         Contact::Running(channel) => {
             return Ok(exit_code(exec_in_running(channel, argv, terminal)?));
@@ -33,7 +40,8 @@ pub fn run(Args { session, command }: Args) -> anyhow::Result<ExitCode> {
         Contact::Ended(lock) => lock,
     };
     let namespaces = Namespaces::create()?;
-    let session = Session::open(&dirs, &record.id, lock, RunFlags::default().options(terminal))?;
+    let session =
+        Session::open(&dirs, &record.id, lock, options(RunFlags::default().options(terminal)))?;
     let ending = session.run(Launch { argv, terminal, timeout: None, namespaces })?.ending;
     if let Ending::Halted(why) | Ending::Failed(why) = &ending {
         output::tell(why);

@@ -78,6 +78,8 @@ mod report;
 #[cfg(target_os = "linux")]
 mod resume;
 #[cfg(target_os = "linux")]
+mod review;
+#[cfg(target_os = "linux")]
 mod rm;
 #[cfg(target_os = "linux")]
 mod rollback;
@@ -99,6 +101,8 @@ mod timeline;
 mod trust;
 #[cfg(target_os = "linux")]
 mod verify;
+#[cfg(target_os = "linux")]
+mod workflow;
 
 commands! {
     with_sessions {
@@ -146,6 +150,10 @@ commands! {
         Deny => deny,
         /// Grant an action for the rest of a running session
         Allow => allow,
+        /// End the current step or stage on the agent's behalf, and review it
+        Review => review,
+        /// Add the template of a staged workflow, from a bug to a pull request
+        Workflow => workflow,
         /// Run the team server
         Serve => serve,
         /// Enrol this machine with a team server

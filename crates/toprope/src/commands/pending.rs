@@ -4,7 +4,7 @@ use std::process::ExitCode;
 
 use anyhow::Context;
 use toprope_core::protocol::{Reply, Request};
-use toprope_core::{Dirs, Question, SessionRecord};
+use toprope_core::{Dirs, Question, QuestionKind, SessionRecord};
 use toprope_ledger::Ledger;
 
 use crate::output::{self, Listing};
@@ -14,16 +14,24 @@ use crate::sessions;
 pub struct Args {
     /// Show this question whole, with its evidence and its diff
     id: Option<String>,
+    /// Also list drift alerts, which hold nothing up
+    #[arg(long)]
+    alerts: bool,
     #[command(flatten)]
     listing: Listing,
 }
 
-pub fn run(Args { id, listing }: Args) -> anyhow::Result<ExitCode> {
+pub fn run(Args { id, alerts, listing }: Args) -> anyhow::Result<ExitCode> {
     let dirs = sessions::dirs()?;
-    let questions = match &id {
+    let mut questions = match &id {
         Some(id) => vec![find(&dirs, id)?.1],
         None => waiting(&dirs)?.into_iter().map(|(_, question)| question).collect(),
     };
+    let is_unlisted =
+        |question: &mut Question| question.kind == QuestionKind::Drift && !alerts && id.is_none();
+    if questions.extract_if(.., is_unlisted).count() > 0 {
+        output::tell("an agent may be drifting; see `toprope pending --alerts`");
+    }
     match questions.as_slice() {
         [] if !listing.json => output::tell("no question waits"),
         [question] if id.is_some() && !listing.json => output::show(whole(question))?,

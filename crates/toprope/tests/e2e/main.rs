@@ -5,7 +5,9 @@
 mod advice;
 mod authority;
 mod confinement;
+mod drift;
 mod exec_gate;
+mod faults;
 mod formats;
 mod hook;
 mod mcp;
@@ -13,8 +15,11 @@ mod network;
 mod package;
 mod policy;
 mod questions;
+mod reviewer;
 mod scripted;
 mod sessions;
+mod stages;
+mod steps;
 mod team;
 mod terminal;
 

@@ -5,8 +5,11 @@ mod summary;
 pub mod unattended;
 
 use std::ffi::OsString;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
+use anyhow::Context;
+use toprope_core::files::read_text;
 use toprope_core::text::count;
 use toprope_harness::{Host, first_on_path};
 
@@ -27,6 +30,9 @@ pub struct Args {
     /// What the work is for [default: the first prompt]
     #[arg(long, value_name = "TEXT")]
     goal: Option<String>,
+    /// The steps of the work, as a Markdown list
+    #[arg(long, value_name = "FILE")]
+    plan: Option<PathBuf>,
     /// Work in the checkout itself, not in a private copy
     #[arg(long)]
     here: bool,
@@ -68,6 +74,7 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     };
     super::verify::admit(&dirs, &policy, &argv)?;
     let new = NewSession {
+        plan: args.plan.as_deref().map(read_plan).transpose()?.unwrap_or_default(),
         name: args.name,
         project,
         cwd,
@@ -113,6 +120,13 @@ pub fn exit_code(code: i32) -> ExitCode {
 
 pub fn shell() -> OsString {
     std::env::var_os("SHELL").unwrap_or_else(|| "sh".into())
+}
+
+fn read_plan(path: &Path) -> anyhow::Result<Vec<String>> {
+    let steps = read_text(path)
+        .map_err(anyhow::Error::from)
+        .and_then(|text| Ok(toprope_intent::parse_plan(&text)?));
+    steps.with_context(|| format!("cannot use the plan `{}`", path.display()))
 }
 
 fn introduce(session: &Session) -> anyhow::Result<()> {

@@ -7,6 +7,7 @@ mod push;
 mod signing;
 mod unattended;
 
+pub use pull_request::Hosted;
 use toprope_testkit::{Outcome, Rig, Running, Value};
 
 const WAIT: &[&str] = &["--ask", "wait"];

@@ -7,7 +7,7 @@ use toprope_testkit::{
 use super::{WAIT, WORK, answer_once, assert_shows};
 use crate::rig;
 
-pub(super) struct Hosted<'a> {
+pub struct Hosted<'a> {
     pub upstream: Upstream<'a>,
     pub github: Github,
     _servers: (Internet, HttpServer),
