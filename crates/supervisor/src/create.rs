@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use jiff::Timestamp;
-use toprope_core::{Dirs, Effect, Layer, Profile, Scope, SessionRecord, random_hex};
+use toprope_core::{Dirs, Layer, Profile, Scope, SessionRecord, random_hex};
 use toprope_ledger::Ledger;
 use toprope_policy::Policy;
 use toprope_sandbox::user_name;
@@ -146,7 +146,7 @@ pub(crate) fn workspace_options(
             let denial = reader.hides(&reader.project().join(path), is_dir)?;
             Some(if denial.layer == Layer::Profile { Hidden::Secret } else { Hidden::Denied })
         }),
-        has_read_rules: policy.rules().any(|rule| rule.effect == Effect::Deny),
+        has_read_rules: !policy.read_denials().is_empty(),
         protected: policy.protected().iter().map(|pattern| pattern.as_str().into()).collect(),
         read_only: record.profile == Profile::Observer,
     }

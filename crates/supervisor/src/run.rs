@@ -206,6 +206,7 @@ impl Session {
 
     fn shut_down(&self) {
         self.end(Ending::Exited(FAILED));
+        self.dismiss_watcher();
         self.stop_network();
         if let Some(terminal) = self.terminal.get() {
             terminal.finish();

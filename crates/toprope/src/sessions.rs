@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use anyhow::{Context, bail};
 use serde::de::DeserializeOwned;
-use toprope_core::protocol::Request;
+use toprope_core::protocol::{Request, Work};
 use toprope_core::{Dirs, SessionRecord, SessionState};
 use toprope_ledger::Ledger;
 
@@ -83,6 +83,11 @@ fn is_in_use(dirs: &Dirs, record: &SessionRecord) -> bool {
 }
 
 impl Found {
+    /// As [`Self::send`], for a request about the session's files, which may take a while.
+    pub fn work<T: DeserializeOwned>(&self, doing: &str, work: Work) -> anyhow::Result<T> {
+        crate::output::patiently(doing, || self.send(&Request::Work(work)))
+    }
+
     pub fn send<T: DeserializeOwned>(&self, request: &Request) -> anyhow::Result<T> {
         Ok(toprope_supervisor::send(&self.dirs, &self.record, request)?)
     }

@@ -19,8 +19,9 @@ use crate::scan::{Node, Tracking};
 use crate::state::{AnyPath, Base, Layout, Met, Overlay, Pair, State, plain};
 use crate::timeline::CheckpointKind;
 use crate::tree::Kind;
+use crate::watcher::Watcher;
 use crate::workspace::{Options, Workspace, bounds};
-use crate::{pool, store::Store};
+use crate::{pool, spare, store::Store};
 
 impl Workspace {
     pub fn create(dirs: &Dirs, record: &SessionRecord, options: &Options) -> Result<Self> {
@@ -37,6 +38,9 @@ impl Workspace {
         let (shared, bounds) = (shared_folder(dirs, project)?, bounds(dirs, record, options)?);
         fs::create_dir_all(&layout.0).to("create", &layout.0)?;
         let policy_hash = &record.policy_hash;
+        // In a large checkout, watches cost less than a second scan at the end.
+        let watcher = (record.here && spare::is_large_record(&shared.join("scan")))
+            .then(|| Watcher::new(project));
         let checkout = Checkout {
             root: project,
             shared: &shared,
@@ -45,7 +49,7 @@ impl Workspace {
             policy_hash,
             bounds: &bounds,
         }
-        .record(&|_| ())?;
+        .record(&|folder| watcher.iter().for_each(|watcher| watcher.add(folder)))?;
 
         let root =
             Tracking::new(Repository { place: PathBuf::new(), git }, &config.excludes_file());
@@ -70,7 +74,20 @@ impl Workspace {
         };
         let copy = match record.here {
             true => None,
-            false => Some(copy_checkout(project, &checkout, &layout, &mut state, options)?),
+            false => {
+                let had = checkout
+                    .is_large()
+                    .then(|| spare::take(dirs, record, options, &state.shared, &layout))
+                    .transpose()?;
+                Some(copy_checkout(
+                    project,
+                    &checkout,
+                    had.unwrap_or_default(),
+                    &layout,
+                    &mut state,
+                    options,
+                )?)
+            }
         };
         let nested = checkout.paths(&|node| node.repository.is_some() && !node.entry.ignored);
         let mut agreements = Vec::new();
@@ -104,6 +121,10 @@ impl Workspace {
         (state.base.files, state.base.checkout, state.accepted) =
             (tree.entry.id, tree.entry.id, tree.entry.id);
         let workspace = Self::assemble(dirs, record, options, state, Some((tree, config)))?;
+        if let Some(watcher) = watcher {
+            workspace.watcher.get_or_init(|| watcher);
+            workspace.files.lock().is_watched = true;
+        }
         workspace.record_checkpoint(CheckpointKind::Start, "the start", true)?;
         workspace.save_state()?;
         Ok(workspace)
@@ -130,12 +151,13 @@ fn obeyed(config: &GitConfig, project: &Path) -> Vec<PathBuf> {
 fn copy_checkout(
     project: &Path,
     checkout: &Node,
+    had: Node,
     layout: &Layout,
     state: &mut State,
     options: &Options,
 ) -> Result<Node> {
     let (tree, store) = (layout.tree(), Store::new(&layout.0, &state.shared));
-    let copy = fill(&store, Some(project), checkout, &tree, Node::default())?;
+    let copy = fill(&store, Some(project), checkout, &tree, had)?;
     let (source, target) =
         (Folder::open(project).to("open", project)?, Folder::open(&tree).to("open", &tree)?);
     target.make_folders(".git").to("create", &tree)?;

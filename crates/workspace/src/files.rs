@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use crate::checkout::fingerprint;
 use crate::error::Result;
+use crate::folder::Folder;
 use crate::repository::Repository;
 use crate::scan::{Hints, Node, Rules, Scan};
 use crate::scope::Bounds;
@@ -17,7 +18,7 @@ pub(crate) struct Files {
     tree: Option<Node>,
     unsaved: bool,
     /// Whether the watcher has heard of every change since a scan that saw all.
-    is_watched: bool,
+    pub is_watched: bool,
     /// Files that a process had mapped for writing.
     mapped: Vec<PathBuf>,
 }
@@ -25,6 +26,10 @@ pub(crate) struct Files {
 impl Files {
     pub fn new(tree: Option<Node>) -> Self {
         Self { unsaved: tree.is_some(), tree, ..Self::default() }
+    }
+
+    pub fn take(&mut self) -> Option<Node> {
+        self.tree.take()
     }
 }
 
@@ -53,6 +58,9 @@ impl Workspace {
     /// Records the tree, and gives its id.
     pub(crate) fn scan(&self, look: Look) -> Result<Id> {
         let mut files = self.files.lock();
+        if !self.record.here && self.is_lent() {
+            return Ok(files.tree.insert(self.lent_files()?).entry.id);
+        }
         let (state, watcher) = (self.state(), self.watcher.get());
         let saved = if self.record.here { state.shared.join("scan") } else { self.layout.scan() };
         let mut tree = files.tree.take().or_else(|| state::load(&saved).ok()?).unwrap_or_default();
@@ -125,7 +133,7 @@ impl Rules for SessionRules<'_> {
 
     fn is_bulk(&self, path: &Path) -> bool {
         let is_empty = || {
-            self.workspace.tree().is_ok_and(|tree| {
+            Folder::open(&self.workspace.root).is_ok_and(|tree| {
                 tree.folder(path)
                     .and_then(|folder| folder.list())
                     .is_ok_and(|names| names.is_empty())

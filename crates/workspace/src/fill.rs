@@ -5,17 +5,17 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
 use rayon::prelude::*;
-use rustix::fs::Mode;
+use rustix::fs::{FileType, Mode};
 
 use crate::error::{Context, Result};
-use crate::folder::{Folder, copy_bytes, present, set_times, size};
+use crate::folder::{Folder, copy_bytes, file_type, present, set_times, size};
 use crate::scan::{Node, thread_pool};
 use crate::stamp::Stamp;
 use crate::store::Store;
 use crate::tree::{Entry, Kind};
 
-/// Makes `target` hold `wanted`, and gives what a scan of it would see. `had` is an exact scan of what it
-/// holds now. Files are copied from `source` while they are as recorded, and else come from the store.
+/// Makes `target` hold `wanted`, and gives what a scan of it would see. `had` is an earlier scan of
+/// it, if it is in use again. Files are copied from `source` while they are as recorded, and else come from the store.
 pub(crate) fn fill(
     store: &Store,
     source: Option<&Path>,
@@ -107,15 +107,19 @@ impl Filler<'_> {
         reused: bool,
     ) -> io::Result<Option<Node>> {
         let (name, entry) = (&wanted.name, wanted.entry);
-        let is_same = |had: &Node| match entry.kind {
-            Kind::Folder => had.entry.is_folder(),
-            _ => {
-                let times =
-                    had.stamp.zip(wanted.stamp).is_some_and(|(a, b)| a.modified == b.modified);
-                let is_alone =
-                    || target.stat(name).ok().flatten().is_some_and(|stat| stat.st_nlink == 1);
-                entry.kind == Kind::File && had.entry == entry && times && is_alone()
+        let is_same = |had: &Node| match target.stat(name).ok().flatten() {
+            Some(stat) if entry.is_folder() => {
+                had.entry.is_folder()
+                    && file_type(&stat) == FileType::Directory
+                    && stat.st_mode & 0o500 == 0o500
             }
+            Some(stat) if entry.kind == Kind::File && had.entry == entry && stat.st_nlink == 1 => {
+                had.stamp == Some(Stamp::of(&stat))
+                    && wanted
+                        .stamp
+                        .is_some_and(|wanted| wanted.modified == Stamp::of(&stat).modified)
+            }
+            _ => false,
         };
         let had = had.filter(is_same);
         if had.is_none() && reused {

@@ -33,6 +33,7 @@ impl Workspace {
         copies_large_folders: bool,
     ) -> Result<Self> {
         let (layout, parent) = (Layout::of(&self.dirs, &record.id), self.state());
+        self.reclaim_tree()?;
         self.scan(Look::Exact)?;
         self.keep_objects()?;
         // What is in these is never changed, only added to.

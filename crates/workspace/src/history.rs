@@ -3,6 +3,8 @@
 //! The agent's object files are first copied as they are, to `kept`. Git then packs them, and unpacks them
 //! into `clean`, which computes every id afresh and checks every object. Only `clean` is believed.
 
+use std::collections::HashMap;
+use std::ffi::OsStr;
 use std::fs::{self, File};
 use std::io::Read;
 use std::path::{Path, PathBuf};
@@ -11,10 +13,14 @@ use crate::error::{Context, Error, Result};
 use crate::folder::Folder;
 use crate::git::Git;
 use crate::state::Pair;
+use crate::store::Id;
 use crate::timeline::GitState;
 use crate::workspace::Workspace;
 
 pub(crate) const EMPTY_TREE: &str = "4b825dc642cb6eb9a060e54bf8d69288fbee4904";
+
+/// What [`Workspace::commit_staged`] gave, by index and `HEAD`.
+pub(crate) type StagedCommits = HashMap<(Option<Id>, Option<String>), Option<String>>;
 
 impl Workspace {
     /// A repository of toprope's own with the user's objects, and those that [`Self::bring_out`] has checked.
@@ -68,7 +74,7 @@ impl Workspace {
     }
 
     pub(crate) fn bring_out_of(&self, pair: &Pair, ids: &[String]) -> Result<()> {
-        if let Some(bad) = ids.iter().find(|id| crate::store::Id::parse(id).is_none()) {
+        if let Some(bad) = ids.iter().find(|id| Id::parse(id).is_none()) {
             return Err(Error::Refused(format!(
                 "`{}` is not an object's id\nhelp: give all 40 digits",
                 toprope_core::text::printable(bad)
@@ -163,6 +169,10 @@ impl Workspace {
 
     /// A clean commit of what was staged in the agent's repository, on top of its `HEAD`. Nothing if it had conflicts.
     pub(crate) fn commit_staged(&self, pair: &Pair, state: &GitState) -> Result<Option<String>> {
+        let key = (state.files.get(OsStr::new("index")).copied(), state.head.commit.clone());
+        if let Some(known) = self.staged.lock().get(&key) {
+            return Ok(known.clone());
+        }
         self.keep_objects()?;
         let (kept, scratch) = (self.own_repository("kept")?, self.scratch()?);
         for (name, id) in state.files.iter().filter(|(name, _)| {
@@ -178,6 +188,7 @@ impl Workspace {
         let commit =
             commit_index(&kept, &scratch.path().join("index"), state.head.commit.as_deref())?;
         self.bring_out_of(pair, commit.as_slice())?;
+        self.staged.lock().insert(key, commit.clone());
         Ok(commit)
     }
 

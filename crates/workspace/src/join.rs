@@ -137,7 +137,12 @@ impl Joiner {
         ours: Option<&str>,
         theirs: Option<&str>,
     ) -> Result<Merged> {
-        let (base, ours, theirs) = (self.tree(base)?, self.tree(ours)?, self.tree(theirs)?);
+        let names =
+            [base, ours, theirs].map(|commit| format!("{}^{{tree}}", commit.unwrap_or(EMPTY_TREE)));
+        let trees =
+            self.git.text(["rev-parse"].into_iter().chain(names.iter().map(String::as_str)))?;
+        let mut trees = trees.lines().map(str::to_owned);
+        let [base, ours, theirs] = [(); 3].map(|()| trees.next().unwrap_or_default());
         if base == ours || base == theirs || ours == theirs {
             return Ok(Merged {
                 tree: if base == ours { theirs } else { ours },

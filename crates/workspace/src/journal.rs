@@ -137,28 +137,22 @@ impl Journal {
         if !self.root.exists() {
             return self.undo(&file);
         }
-        let moves = || self.moves.iter().filter(|step| step.changes_anything());
-        for (number, step) in moves().enumerate() {
-            if let Err(error) = step.move_head(&self.session) {
+        let mut failure = None;
+        for (number, step) in self.moves.iter().filter(|step| step.changes_anything()).enumerate() {
+            match step.move_head(&self.session) {
                 // Until the first ref has moved, nothing has changed.
-                return if number == 0 && step.is_locked() {
-                    self.undo(&file).and(Err(error))
-                } else {
-                    Err(error)
-                };
+                Err(error) if number == 0 => return self.undo(&file).and(Err(error)),
+                other => failure = failure.or(other.err()),
             }
         }
         self.spare_new_edits()?;
         self.changes().commit()?;
-        for step in self.moves.iter().filter(|step| step.is_locked()) {
-            fs::rename(step.git.own.join("index.lock"), step.git.own.join("index"))
-                .to("write the index in", &step.git.own)?;
-        }
+        self.moves.iter().try_for_each(Move::replace_index)?;
         if let Some(mut state) = state::load::<State>(&self.state)? {
             state.base = self.base.clone();
             state::save(&self.state, &state)?;
         }
-        self.undo(&file)
+        self.undo(&file).and(failure.map_or(Ok(()), Err))
     }
 
     /// A file that the user has edited since the landing was planned stays, and the landed one goes beside it.
@@ -219,13 +213,26 @@ impl Move {
         }
     }
 
-    fn is_locked(&self) -> bool {
+    /// Whether a file of the git directory is another name for the new index.
+    fn is_new_index(&self, name: &str) -> bool {
         let inode = |name| fs::metadata(self.git.own.join(name)).ok().map(|file| file.ino());
-        inode(NEW_INDEX).is_some() && inode(NEW_INDEX) == inode("index.lock")
+        inode(NEW_INDEX).is_some() && inode(NEW_INDEX) == inode(name)
+    }
+
+    fn replace_index(&self) -> Result<()> {
+        let index = self.git.own.join("index");
+        if self.is_new_index("index.lock") {
+            fs::rename(self.git.own.join("index.lock"), &index).to("write", &index)
+        } else if self.git.own.join(NEW_INDEX).exists() && !self.is_new_index("index") {
+            // After a kill, the user has removed the lock, as git advises.
+            land::updated_index(&Git::of_user(&self.git), &index, &self.index_changes)
+        } else {
+            Ok(())
+        }
     }
 
     fn unlock(&self) -> Result<()> {
-        let names = [self.is_locked().then_some("index.lock"), Some(NEW_INDEX)];
+        let names = [self.is_new_index("index.lock").then_some("index.lock"), Some(NEW_INDEX)];
         names.into_iter().flatten().try_for_each(|name| {
             optional(fs::remove_file(self.git.own.join(name)))
                 .map(drop)

@@ -32,6 +32,7 @@ mod reviewed;
 mod rollback;
 mod scan;
 mod scope;
+mod spare;
 mod stamp;
 mod state;
 mod store;
@@ -39,7 +40,9 @@ mod sync;
 mod timeline;
 mod tree;
 mod trial;
+mod unlanded;
 mod watcher;
+mod work_commit;
 mod workspace;
 
 pub use collect::collect_shared;

@@ -34,8 +34,10 @@ impl Workspace {
     ) -> Result<FileMerge> {
         let (mut merge, mut planned) = (FileMerge::default(), BTreeMap::new());
         let mut incoming = self.store.deltas(sides.base, sides.theirs.0)?;
+        // Where letter case is ignored, `.GIT` is the git directory.
         incoming.retain(|delta| {
             wanted(&delta.path)
+                && crate::index::is_plain_path(&delta.path)
                 && (delta.is_visible() || (delta.is_only_folder() && !delta.is_ignored()))
         });
         let ours = self.store.reader(sides.ours.0);

@@ -4,15 +4,13 @@ use std::collections::{BTreeMap, HashSet};
 use std::path::{Path, PathBuf};
 
 use crate::diff::Change;
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::git::line;
-use crate::history::scaffold;
 use crate::join::{RawChange, raw_changes};
 use crate::scope::Breach;
 use crate::state::{Pair, plain};
 use crate::store::Id;
-use crate::timeline::{Checkpoint, CheckpointKind};
-use crate::tree::{Delta, Entry, Kind};
+use crate::timeline::Checkpoint;
 use crate::workspace::{Look, Workspace};
 
 #[derive(Debug, Default)]
@@ -156,7 +154,8 @@ impl Workspace {
                             .any(|hidden| path.starts_with(&hidden.0))
                 }
             };
-            if !is_users && !(mode == "160000" && submodules.contains(&path)) {
+            let is_submodule = mode == "160000" && submodules.contains(&path);
+            if !is_users && !is_submodule {
                 outgoing.touched.insert(path, commit.map(str::to_owned));
             }
         }
@@ -176,155 +175,5 @@ impl Workspace {
     /// Whether the user's git runs or obeys a file of the project, by the user's own configuration.
     pub fn is_obeyed(&self, path: &Path) -> bool {
         self.state.lock().obeyed.iter().any(|obeyed| path.starts_with(obeyed))
-    }
-
-    /// Whether removing the session would lose anything.
-    pub fn has_unlanded_work(&self) -> Result<bool> {
-        match self.record.here {
-            // What could not be carried is still there, which is the answer.
-            true => drop(self.exchange()),
-            false => drop(self.scan(Look::Exact)?),
-        }
-        self.had_unlanded_work()
-    }
-
-    /// As [`Self::has_unlanded_work`], going by the last scan.
-    pub fn had_unlanded_work(&self) -> Result<bool> {
-        if self.record.here {
-            return self.has_uncarried_commits();
-        }
-        let (tree, state) = (self.with_files(|files| Ok(files.entry.id))?, self.state());
-        let is_same = |base| Ok::<_, Error>(self.changes_between(base, tree)?.is_empty());
-        let mut heads = state
-            .pairs
-            .iter()
-            .zip(&state.base.repositories)
-            .filter_map(|(pair, met)| Some((pair.agent.head_from_files().ok()?.commit, met)));
-        let root = heads.next().map(|(commit, met)| (commit.clone(), commit == met.commit));
-        let nested_are_landed = heads.all(|(commit, met)| commit == met.commit);
-        let is_landed =
-            root.as_ref().is_none_or(|(_, is_landed)| *is_landed) && is_same(state.base.files)?;
-        let is_pushed = match (&state.pushed, root) {
-            (Some((files, pushed)), Some((commit, _))) => *pushed == commit && is_same(*files)?,
-            _ => false,
-        };
-        Ok(!(nested_are_landed && (is_landed || is_pushed)) || !self.stranded_refs()?.is_empty())
-    }
-
-    /// Notes that a clean commit has reached a remote. If it holds all of the session's work, none is unlanded any more.
-    pub fn mark_pushed(&self, commit: &str) -> Result<()> {
-        let now = self.checkpoint(CheckpointKind::Tool, "before a push", Look::Exact)?;
-        let (joiner, work) = (self.joiner()?, self.work_commit("")?);
-        if joiner.is_ancestor(now.commit.as_deref(), Some(commit))?
-            && joiner.tree(work.as_deref())? == joiner.tree(Some(commit))?
-        {
-            self.change_state(|state| state.pushed = Some((now.tree, now.commit)))?;
-        }
-        Ok(())
-    }
-
-    /// A clean commit of all the session's work: its `HEAD`, and on top of that one commit of what the
-    /// session left uncommitted, if anything. Files that only the user had left uncommitted are not in it.
-    pub fn work_commit(&self, message: &str) -> Result<Option<String>> {
-        let now =
-            self.checkpoint(CheckpointKind::Tool, "before the work was committed", Look::Exact)?;
-        self.bring_out(now.commit.as_slice())?;
-        let (state, joiner, scratch) = (self.state(), self.joiner()?, self.scratch()?);
-        let is_nested = |change: &Change| {
-            state.pairs[1..].iter().any(|pair| change.path.starts_with(&pair.place))
-        };
-        let mut changes = self.work_at(&now)?;
-        changes.retain(|change| !is_nested(change));
-
-        // Git converts line endings as the user's would. It has no filter here, so it runs no program.
-        let tree = scratch.path().join("tree");
-        let (files, mut deltas) = (self.store.reader(now.tree), BTreeMap::new());
-        for change in &changes {
-            let rules = change.path.ancestors().skip(1).map(|folder| folder.join(".gitattributes"));
-            for path in rules.chain([change.path.clone()]) {
-                let new = files.entry(&path)?.filter(Entry::has_content);
-                deltas.insert(path.clone(), Delta { path, old: None, new });
-            }
-        }
-        std::fs::create_dir(&tree).map_err(|cause| Error::Io {
-            verb: "create",
-            path: tree.clone(),
-            cause,
-        })?;
-        crate::apply::Changes {
-            root: &tree,
-            deltas: &deltas.into_values().collect::<Vec<_>>(),
-            aside: None,
-        }
-        .apply(&self.store)?;
-        let git = joiner
-            .git
-            .clone()
-            .with("GIT_INDEX_FILE", scratch.path().join("index"))
-            .with("GIT_WORK_TREE", &tree);
-        let git = git
-            .setting("core.autocrlf", self.config()?.get("core", "autocrlf").unwrap_or("false"))
-            .inside(&tree);
-        git.run(["read-tree", now.commit.as_deref().unwrap_or("--empty")])?;
-        let names = |changes: &[Change]| {
-            changes
-                .iter()
-                .flat_map(|change| [change.path.as_os_str().as_encoded_bytes(), b"\0"].concat())
-                .collect::<Vec<_>>()
-        };
-        let filtered = git.feed(["check-attr", "-z", "--stdin", "filter"], &names(&changes))?;
-        let filtered: Vec<_> = filtered.split(|byte| *byte == 0).collect();
-        let filtered: Vec<_> = filtered
-            .chunks_exact(3)
-            .filter(|found| !matches!(found[2], b"unspecified" | b"unset"))
-            .map(|found| crate::index::as_path(found[0]))
-            .collect();
-        self.refuse_uncommitted_filtered(&changes, &filtered, now.commit.as_deref())?;
-        changes.retain(|change| change.new.is_none() || !filtered.contains(&&*change.path));
-        git.feed(
-            ["update-index", "--add", "--remove", "--replace", "-z", "--stdin"],
-            &names(&changes),
-        )?;
-        let written = git.text(["write-tree", "--missing-ok"])?;
-        match written == joiner.tree(now.commit.as_deref())? {
-            true => Ok(now.commit),
-            false if message.is_empty() => {
-                scaffold(&joiner.git, &written, now.commit.as_deref().as_slice()).map(Some)
-            }
-            false => joiner.commit(&written, now.commit.as_deref().as_slice(), message).map(Some),
-        }
-    }
-
-    /// A filter, such as that of LFS, is a program, and only the sandbox may run the agent's.
-    fn refuse_uncommitted_filtered(
-        &self,
-        changes: &[Change],
-        filtered: &[&Path],
-        head: Option<&str>,
-    ) -> Result<()> {
-        let (git, mut waiting) = (self.clean_repository()?, Vec::new());
-        for change in changes.iter().filter(|change| filtered.contains(&&*change.path)) {
-            let Some(entry) = change.new.filter(|entry| entry.kind == Kind::File) else { continue };
-            let mut name = std::ffi::OsString::from(format!("{}:", head.unwrap_or_default()));
-            name.push(&change.path);
-            let committed = git.run(["cat-file".into(), "blob".into(), name]).unwrap_or_default();
-            let digest = hex::encode(ring::digest::digest(
-                &ring::digest::SHA256,
-                &self.store.get(entry.id)?,
-            ));
-            if !line(&committed).contains(&format!("oid sha256:{digest}"))
-                && Id::of(&committed).ok() != Some(entry.id)
-            {
-                waiting.push(&change.path);
-            }
-        }
-        match waiting.is_empty() {
-            true => Ok(()),
-            false => Err(Error::Refused(format!(
-                "{} must pass through a git filter, such as LFS, and is not committed\nhelp: commit it with `toprope exec {} -- git commit`",
-                crate::listed(&waiting),
-                self.record.name
-            ))),
-        }
     }
 }

@@ -76,7 +76,7 @@ impl Workspace {
     /// An exact scan that also reads what its owner has closed with `chmod`, so that it can be kept.
     pub(crate) fn scan_for_overwriting(&self) -> Result<Id> {
         loop {
-            let (tree, root) = (self.scan(Look::Exact)?, self.tree()?);
+            let (root, tree) = (self.tree()?, self.scan(Look::Exact)?);
             let closed = self
                 .with_files(|files| Ok(files.paths(&|node| node.entry.kind == Kind::Unreadable)))?;
             let start = self.state().start;

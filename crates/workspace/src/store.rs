@@ -2,6 +2,7 @@
 
 use std::fs::{self, File};
 use std::io::{self, Read, Seek, Write};
+use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 use std::{fmt, iter};
 
@@ -155,6 +156,31 @@ impl Store {
             copy_bytes(&mut file, staged.as_file_mut(), length)?;
             let id = Id::of_file(staged.as_file(), staged.as_file().metadata()?.len())?;
             if !self.is_borrowed(id) && !self.is_stored(id) {
+                staged.persist(self.own.join(id.to_string()))?;
+            }
+            io::Result::Ok(id)
+        };
+        put().to("write to", &self.own)
+    }
+
+    /// Stores git's index. It ends in a checksum of itself, which names it as well as a hash of ours would, and far sooner.
+    pub fn put_index(&self, mut file: File, length: u64) -> Result<Id> {
+        let mut checksum = [0; 20];
+        if file.read_exact_at(&mut checksum, length.saturating_sub(20)).is_err()
+            || checksum == [0; 20]
+        {
+            return self.put_file(file, length);
+        }
+        let mut put = || {
+            // Not a blob's id, so that no file can be given the same.
+            let id = Id::hashed(gix::objs::compute_hash(
+                Sha1,
+                gix::objs::Kind::Tag,
+                &[&checksum[..], &length.to_le_bytes()].concat(),
+            ))?;
+            if !self.is_stored(id) {
+                let mut staged = self.stage()?;
+                copy_bytes(&mut file, staged.as_file_mut(), length)?;
                 staged.persist(self.own.join(id.to_string()))?;
             }
             io::Result::Ok(id)

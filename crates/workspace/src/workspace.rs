@@ -80,6 +80,7 @@ pub struct Workspace {
     pub(crate) watcher: OnceLock<Watcher>,
     pub(crate) exchanging: Mutex<()>,
     pub(crate) has_run: AtomicBool,
+    pub(crate) staged: Mutex<crate::history::StagedCommits>,
     /// Whether the checkout was scanned just now, to make it.
     pub(crate) is_new: bool,
 }
@@ -116,6 +117,7 @@ impl Workspace {
             watcher: OnceLock::new(),
             exchanging: Mutex::default(),
             has_run: false.into(),
+            staged: Mutex::default(),
             layout,
         })
     }
@@ -153,7 +155,7 @@ impl Workspace {
 
     /// Takes the last checkpoint, once nothing runs any more. Gives remarks for the user.
     pub fn finish(&self) -> Result<Vec<String>> {
-        let remarks = self.exchange().unwrap_or_else(|error| {
+        let mut remarks = self.exchange_for_good().unwrap_or_else(|error| {
             vec![format!("the agent's commits have not reached your repository: {error}")]
         });
         // The run's last inspection has just scanned the tree, unless it failed.
@@ -162,6 +164,10 @@ impl Workspace {
         }
         self.record_checkpoint(CheckpointKind::End, "the end", false)?;
         self.save_scan()?;
+        self.offer_tree()?;
+        if self.record.here {
+            remarks.extend(self.checkout_hazards()?);
+        }
         Ok(remarks)
     }
 
@@ -200,6 +206,7 @@ impl Workspace {
     }
 
     pub(crate) fn tree(&self) -> Result<Folder> {
+        self.reclaim_tree()?;
         Folder::open(&self.root).to("open", &self.root)
     }
 
@@ -227,6 +234,7 @@ pub fn path(dirs: &Dirs, record: &SessionRecord) -> PathBuf {
 
 /// Removes all that is in a session's folder.
 pub fn remove(dirs: &Dirs, record: &SessionRecord) -> Result<()> {
+    crate::spare::donate(&Layout::of(dirs, &record.id));
     let dir = dirs.session(&record.id);
     folder::remove_all(dir.path()).to("remove", dir.path())
 }

@@ -57,6 +57,7 @@ impl Session {
 
     /// Returns to a checkpoint, by its id or tag. The session may be paused already.
     pub(crate) fn rollback(&self, name: &str, by: &str) -> Result<RolledBack, Error> {
+        let _no_landing = self.work.landing.lock();
         let (_frozen, _tree) = (self.hold_still()?, self.work.tree.lock());
         let done = self.workspace.rollback(name)?;
         let detail = format!(

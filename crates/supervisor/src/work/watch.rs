@@ -39,9 +39,14 @@ impl Session {
 
     /// Call once nothing runs any more. It waits for a question about a stray write to be answered.
     pub(crate) fn stop_watching(&self) -> Result<(), Error> {
-        self.check_bounds(Look::Exact, Patience::None)?;
-        *self.work.checking.lock() = true;
+        self.check_bounds(self.workspace.last_look(), Patience::None)?;
+        self.dismiss_watcher();
         Ok(self.workspace.end_run()?)
+    }
+
+    /// Once this returns, the watcher touches nothing any more.
+    pub(crate) fn dismiss_watcher(&self) {
+        *self.work.checking.lock() = true;
     }
 
     fn open_watcher(&self) -> Result<(), Error> {

@@ -11,6 +11,7 @@ mod relay;
 mod start;
 mod team;
 mod timer;
+mod workspace;
 
 use toprope_testkit::Rig;
 
@@ -19,6 +20,7 @@ const TOPROPE: &str = env!("CARGO_BIN_EXE_toprope");
 #[rustfmt::skip]
 const TOPICS: &[(&str, fn())] = &[
     ("start", start::measure),
+    ("workspace", workspace::measure),
     ("hook", judge::hook),
     ("gate", judge::gate),
     ("team", team::measure),

@@ -2,7 +2,7 @@
 
 use std::process::ExitCode;
 
-use toprope_core::protocol::{Request, Work};
+use toprope_core::protocol::Work;
 use toprope_workspace::Checkpoint;
 
 use crate::output;
@@ -19,7 +19,7 @@ pub struct Args {
 
 pub fn run(Args { session, title }: Args) -> anyhow::Result<ExitCode> {
     output::show(
-        session.find()?.send::<Checkpoint>(&Request::Work(Work::Checkpoint { title }))?.id,
+        session.find()?.work::<Checkpoint>("recording the files", Work::Checkpoint { title })?.id,
     )?;
     Ok(ExitCode::SUCCESS)
 }

@@ -3,7 +3,7 @@
 use std::process::ExitCode;
 
 use toprope_core::SessionRecord;
-use toprope_core::protocol::{Request, Work};
+use toprope_core::protocol::Work;
 
 use crate::output;
 
@@ -19,8 +19,7 @@ pub struct Args {
 
 pub fn run(Args { at, child }: Args) -> anyhow::Result<ExitCode> {
     let (found, checkpoint) = at.find()?;
-    let child: SessionRecord =
-        found.send(&Request::Work(Work::Fork { checkpoint, name: child }))?;
+    let child: SessionRecord = found.work("copying", Work::Fork { checkpoint, name: child })?;
     output::show(&child.name)?;
     output::tell(format_args!("start it with `toprope resume {}`", child.name));
     Ok(ExitCode::SUCCESS)

@@ -17,7 +17,9 @@ pub struct Args {
 }
 
 pub fn run(Args { days, dry_run }: Args) -> anyhow::Result<ExitCode> {
-    let collected = toprope_supervisor::collect(&sessions::dirs()?, days, dry_run)?;
+    let dirs = sessions::dirs()?;
+    let collected =
+        output::patiently("collecting", || toprope_supervisor::collect(&dirs, days, dry_run))?;
     let verb = if dry_run { "would remove" } else { "removed" };
     for record in &collected.removed {
         output::show(format_args!("{verb} {} of {}", record.name, record.project.display()))?;

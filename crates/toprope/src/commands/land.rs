@@ -4,7 +4,7 @@ use std::io::{self, IsTerminal};
 use std::process::ExitCode;
 
 use anyhow::bail;
-use toprope_core::protocol::{Request, Work};
+use toprope_core::protocol::Work;
 use toprope_core::text::count;
 use toprope_sandbox::user_name;
 use toprope_supervisor::{Landing, Session};
@@ -30,11 +30,10 @@ pub fn land(found: &Found, yes: bool) -> anyhow::Result<()> {
     let (name, policy) =
         (&found.record.name, Session::stored_policy(&found.dirs, &found.record.id)?);
     let attempt = |checkpoint, accepts_host_run| {
-        found.send::<Landing>(&Request::Work(Work::Land {
-            checkpoint,
-            accepts_host_run,
-            by: user_name(),
-        }))
+        found.work::<Landing>(
+            "checking and landing",
+            Work::Land { checkpoint, accepts_host_run, by: user_name() },
+        )
     };
     let tests = policy.tests();
     if !tests.is_empty() {

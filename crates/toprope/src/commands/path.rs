@@ -11,6 +11,9 @@ pub type Args = Named;
 pub fn run(session: Args) -> anyhow::Result<ExitCode> {
     let Found { dirs, record } = session.find()?;
     let path = toprope_workspace::path(&dirs, &record);
+    if !path.exists() {
+        toprope_supervisor::view(&dirs, &record)?.reclaim_tree()?;
+    }
     io::stdout().write_all(&[path.as_os_str().as_bytes(), b"\n"].concat())?;
     Ok(ExitCode::SUCCESS)
 }

@@ -7,7 +7,7 @@ use std::process::ExitCode;
 
 use serde_json::json;
 use toprope_core::pattern::normalize;
-use toprope_core::protocol::{Request, Work};
+use toprope_core::protocol::Work;
 use toprope_sandbox::user_name;
 
 use crate::output::{self, Listing};
@@ -41,10 +41,10 @@ pub fn run(Args { session, show, restore, listing }: Args) -> anyhow::Result<Exi
             false => io::stdout().write_all(&bytes)?,
         }
     } else if let Some(path) = restore {
-        found.send::<()>(&Request::Work(Work::Restore {
-            path: from_root(&path).into_os_string().into_vec(),
-            by: user_name(),
-        }))?;
+        found.work::<()>(
+            "restoring",
+            Work::Restore { path: from_root(&path).into_os_string().into_vec(), by: user_name() },
+        )?;
     } else {
         let row = |item: toprope_workspace::Quarantined| json!({ "path": item.path.to_string_lossy(), "status": item.status, "checkpoint": item.checkpoint, "rule": item.rule, "time": item.time });
         let rows: Vec<_> = toprope_workspace::quarantined(&found.dirs, &found.record.id)?

@@ -2,7 +2,7 @@
 
 use std::process::ExitCode;
 
-use toprope_core::protocol::{Request, Work};
+use toprope_core::protocol::Work;
 use toprope_core::text::count;
 use toprope_sandbox::user_name;
 use toprope_workspace::RolledBack;
@@ -29,7 +29,7 @@ impl Args {
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     let (found, id) = args.find()?;
     let done: RolledBack =
-        found.send(&Request::Work(Work::Rollback { checkpoint: id.clone(), by: user_name() }))?;
+        found.work("rolling back", Work::Rollback { checkpoint: id.clone(), by: user_name() })?;
     let (files, name) = (count(done.changed, "file"), &found.record.name);
     output::show(format_args!(
         "back at {id}: {files} changed; `toprope rollback {name} {}` undoes it",

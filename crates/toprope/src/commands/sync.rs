@@ -2,7 +2,7 @@
 
 use std::process::ExitCode;
 
-use toprope_core::protocol::{Request, Work};
+use toprope_core::protocol::Work;
 use toprope_core::text::count;
 use toprope_sandbox::user_name;
 use toprope_workspace::{Synced, listed};
@@ -15,7 +15,7 @@ pub type Args = Named;
 pub fn run(session: Args) -> anyhow::Result<ExitCode> {
     let found = session.find()?;
     let (name, synced) =
-        (&found.record.name, found.send::<Synced>(&Request::Work(Work::Sync { by: user_name() }))?);
+        (&found.record.name, found.work::<Synced>("merging", Work::Sync { by: user_name() })?);
     output::show(format_args!(
         "synced: {} changed; `toprope rollback {name} {}` undoes it",
         count(synced.files, "file"),

@@ -55,17 +55,49 @@ pub struct Findings {
 }
 
 impl Workspace {
-    pub fn findings(&self, outgoing: &Outgoing) -> Result<Findings> {
+    fn host_run<'a>(&self, paths: impl Iterator<Item = &'a PathBuf>) -> Result<Vec<String>> {
         let patterns: Vec<_> =
             HOST_RUN.iter().map(|text| PathPattern::new(text)).collect::<Result<_, _>>()?;
         let is_host_run = |path: &&PathBuf| {
             self.is_obeyed(path)
                 || patterns.iter().any(|pattern| pattern.matches_relative(path, false))
         };
-        let mut findings = Findings {
-            host_run: outgoing.touched.keys().filter(is_host_run).map(|path| shown(path)).collect(),
-            ..Findings::default()
+        Ok(paths.filter(is_host_run).map(|path| shown(path)).collect())
+    }
+
+    /// With `--here` work passes no door, so what the host would run by itself is named afterwards.
+    pub(crate) fn checkout_hazards(&self) -> Result<Vec<String>> {
+        let (start, now) = (self.state.lock().start, self.with_files(|files| Ok(files.entry.id))?);
+        let deltas = self.store.deltas(start, now)?;
+        if deltas.is_empty() {
+            return Ok(Vec::new());
+        }
+        let (tree, files) = (
+            self.tree()?,
+            deltas.iter().filter(|delta| delta.new.is_some_and(|entry| entry.has_content())),
+        );
+        let mut found = self.host_run(files.map(|delta| &delta.path))?;
+        let folders = deltas
+            .iter()
+            .filter(|delta| delta.new.is_some_and(|entry| entry.is_folder()))
+            .map(|delta| delta.path.join(".git"));
+        found.extend(
+            folders
+                .filter(|git| tree.stat(git).is_ok_and(|found| found.is_some()))
+                .map(|git| shown(&git)),
+        );
+        let warn = || {
+            format!(
+                "warning: {} changed, and your machine runs or obeys that by itself; read it first",
+                listed(&found)
+            )
         };
+        Ok((!found.is_empty()).then(warn).into_iter().collect())
+    }
+
+    pub fn findings(&self, outgoing: &Outgoing) -> Result<Findings> {
+        let mut findings =
+            Findings { host_run: self.host_run(outgoing.touched.keys())?, ..Findings::default() };
         let (mut secrets, mut lockfiles, mut installs) =
             (BTreeSet::new(), Vec::new(), BTreeSet::new());
         let tree = self.tree()?;

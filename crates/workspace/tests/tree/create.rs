@@ -2,7 +2,7 @@ use std::path::PathBuf;
 
 use toprope_core::Mount;
 
-use crate::project::Project;
+use crate::project::{EVERYTHING, Project};
 
 #[test]
 fn the_copy_has_the_uncommitted_work_and_its_times_on_a_branch_of_its_own() {
@@ -82,4 +82,34 @@ fn a_repository_with_no_commit_works() {
         session.session("s").sh("git add a; git commit -qm one; git ls-tree --name-only toprope/s"),
         "a\n"
     );
+}
+
+#[test]
+fn a_large_tree_passes_from_session_to_session_and_nothing_of_the_last_one_with_it() {
+    let project = Project::new(
+        "mkdir d e; (cd d; touch $(seq 4000)); echo 1 > a; echo 1 > e/b; echo '*.log' > .gitignore; git add .; git commit -qm one",
+    );
+    let (inode, start) = ("stat -c %i d/1", project.sh(EVERYTHING).replace("refs/heads/main", ""));
+    let ended = |name: &str, script: &str| {
+        let session = project.session(name);
+        assert_eq!(
+            session.sh(EVERYTHING).replace(&format!("refs/heads/toprope/{name}"), ""),
+            start
+        );
+        let inode = session.sh(&format!("{script}; {inode}"));
+        session.workspace.finish().unwrap();
+        (session, inode)
+    };
+    let (idle, first) = ended("idle", "echo notes > my.log");
+    let (busy, second) =
+        ended("busy", "echo 2 > a; rm -r e; ln -s d e; mkfifo pipe; chmod 600 d/2; mkdir d/.git");
+    assert_eq!(first, second);
+    assert_ne!(ended("third", "echo 3 > a").1, second, "unlanded work stays where it is");
+    assert_eq!(busy.sh("cat a"), "2\n");
+
+    toprope_workspace::remove(&project.dirs, &project.record("busy", |_| ())).unwrap();
+    assert_eq!(ended("fourth", "true").1, second);
+    assert!(!idle.workspace.has_unlanded_work().unwrap());
+    idle.workspace.reclaim_tree().unwrap();
+    assert_eq!(idle.sh("cat my.log; git status --porcelain"), "notes\n");
 }

@@ -77,3 +77,11 @@ fn a_wrecked_git_directory_takes_nothing_from_the_user() {
     session.workspace.finish().unwrap();
     assert_eq!(project.sh(HISTORY), before);
 }
+
+#[test]
+fn what_the_host_would_run_is_named_at_the_end() {
+    let project = Project::new(START);
+    let session = here(&project);
+    session.sh("touch .envrc; mkdir -p clone/.git; echo 2 > a");
+    assert!(session.workspace.finish().unwrap()[0].contains("`.envrc`, `clone/.git` changed"));
+}

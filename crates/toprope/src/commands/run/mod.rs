@@ -85,7 +85,9 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
         policy,
     };
     let terminal = has_terminal();
-    let session = Session::create(&dirs, new, args.run.options(terminal))?;
+    let session = output::patiently("preparing the files", || {
+        Session::create(&dirs, new, args.run.options(terminal))
+    })?;
     introduce(&session)?;
     let launch = Launch { argv, terminal, timeout: args.run.timeout, namespaces };
     // A session whose command never started holds nothing.

@@ -38,7 +38,11 @@ pub fn settle_work(session: &Session, terminal: bool) -> anyhow::Result<()> {
             format!("session `{name}` changed {}: {}", count(paths.len(), "file"), listed(&paths))
         }
     };
-    if found.record.here && !changes.is_empty() {
+    if found.record.here && found.record.unlanded {
+        output::tell(format_args!(
+            "some of what the agent did in git has not reached your repository yet\nhelp: let any git command of yours end, then run `toprope resume {name} -- true`"
+        ));
+    } else if found.record.here && !changes.is_empty() {
         output::tell(format_args!("{changed}; `toprope rollback {name} 0` undoes it"));
     } else if found.record.unlanded {
         output::tell(changed);
