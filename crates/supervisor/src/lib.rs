@@ -1,5 +1,4 @@
 //! One session's life: questions, grants, pauses and steps. It joins the other crates.
-#![allow(dead_code, reason = "the spine offers more than its features use yet")]
 
 mod agent;
 mod aside;

@@ -26,6 +26,10 @@ impl Calls {
         self.0.lock().iter().any(|(id, actions)| *id == call.id && *actions == call.actions)
     }
 
+    fn is_open(&self, call: &ToolCall) -> bool {
+        self.0.lock().iter().any(|(id, _)| *id == call.id)
+    }
+
     fn resources(&self, kind: ActionKind) -> Vec<String> {
         let calls = self.0.lock();
         let actions = calls.iter().flat_map(|(_, actions)| actions);
@@ -74,6 +78,12 @@ impl Session {
             }
             HookEvent::BeforeTool(call) => {
                 return self.before_tool(&call, call.subagent.iter().cloned().collect());
+            }
+            // Claude Code reports a failed call a second time, as if it had not failed.
+            HookEvent::AfterTool { call, .. }
+                if harness == Some(Harness::Claude) && !self.agent.calls.is_open(&call) =>
+            {
+                self.take_notes()
             }
             HookEvent::AfterTool { call, failed } => {
                 self.agent.calls.end(&call);
