@@ -258,12 +258,13 @@ fn folding_joins_one_off_entries_and_spares_hazards() {
 fn a_file_means_the_same_however_it_was_saved() {
     let files = [
         ("json", "{\n\"permissions\": {\"deny\": [\"Read(déjà/**)\"]}\n}\n"),
-        ("rules", "for word in ['a']:\n    prefix_rule([word], \\\n 'prompt')\n"),
+        ("rules", "# Ours.\nfor word in ['a']:\n    prefix_rule([word], \\\n 'prompt')\n"),
         ("toml", "[[rule]]\ntoolName = 'glob'\ndecision = 'deny'\npriority = 1\n"),
     ];
     for (extension, text) in files {
         let clean = import(&format!("a.{extension}"), text).draft;
         assert!(!clean.rules.permissions.is_empty());
+        assert_eq!(import(&format!("a.{extension}"), text.replace('\n', "\r")).draft, clean);
         let windows = format!("\u{feff}{}", text.replace('\n', "\r\n"));
         assert_eq!(import(&format!("A.{}", extension.to_uppercase()), &windows).draft, clean);
         assert_eq!(

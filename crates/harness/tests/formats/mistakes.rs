@@ -21,6 +21,13 @@ fn a_syntax_error_gets_its_line_and_cause() {
     refused("a.toml", "[[rule]]\ntoolName = glob\n", None, 2, "string values must be quoted");
     refused("a.rules", "\nprefix_rule(['a'],\n", None, 2, "this bracket is never closed");
     refused("a.rules", "\nprefix_rule(['a' 'b'])", None, 2, "a comma is missing");
+    refused(
+        "a.rules",
+        "prefix_rule(pattern = ['a']\ndecision = 'prompt')",
+        None,
+        2,
+        "a comma is missing",
+    );
     refused("a.rules", "\nprefix_rule([“a”])", None, 2, "`“` is not Starlark");
 }
 
@@ -40,6 +47,7 @@ fn a_wrong_value_gets_its_line_and_cause() {
         2,
         "`bash` cannot be \"never\"",
     );
+    refused("a.toml", "[[rule]]\ndecision = 'allow'", None, 1, "rule 1 has no `toolName`");
     refused("a.rules", "\nprefix_rule(['a'], 'deny')", None, 2, "`decision` cannot be \"deny\"");
     refused(
         "a.toml",

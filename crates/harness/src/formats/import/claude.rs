@@ -133,6 +133,16 @@ impl Importer<'_> {
         let argument = if matches!(argument.as_str(), "" | "domain:*") { "*" } else { &argument };
         let rule = |action, resource: &str| DraftRule::new(action, resource, effect);
 
+        if let Some((name, action)) = TOOLS
+            .iter()
+            .find(|(name, _)| *name != tool && name.eq_ignore_ascii_case(tool.trim_end()))
+        {
+            return self.dead(
+                written,
+                &format!("the tool is named exactly `{name}`"),
+                [rule(Some(*action), &argument.replace(":*", " *"))],
+            );
+        }
         if tool.contains([' ', '(']) {
             let (tool, argument) = written.split_once([' ', '(']).unwrap_or_default();
             let meant = action_of(tool).map(|action| rule(Some(action), argument));

@@ -99,7 +99,7 @@ impl Document {
             read_text(path).map_err(|cause| FormatError::Read { path: path.into(), cause })?;
         let mut document = Self {
             path: path.into(),
-            text: text.replace("\r\n", "\n"),
+            text: text.replace("\r\n", "\n").replace('\r', "\n"),
             value: Value::Null,
             kind: Kind::CodexRules,
         };

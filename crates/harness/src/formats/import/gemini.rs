@@ -78,7 +78,7 @@ impl Importer<'_> {
         let priority = rule["priority"].as_i64().filter(|priority| (0..1000).contains(priority));
         if priority.is_none() || tools.is_empty() || rule["decision"] == "ask" {
             let why = "Gemini CLI skips the whole file, since each rule needs `toolName`, a `priority` of 0 to 999, and `ask_user` for `ask`";
-            self.report.add(Finding::Stricter, written, why);
+            self.report.add(Finding::of_widening(rule["decision"] != "allow"), written, why);
         }
         let effect = if rule["decision"] == "ask" {
             Effect::Ask
@@ -89,7 +89,13 @@ impl Importer<'_> {
             return Ok(());
         }
         let is_for_commands = command_regex.is_some() || !prefixes.is_empty();
-        if tools.is_empty() {
+        if tools.is_empty() && !is_for_commands && rule.get("mcpName").is_none() {
+            return Err(document.mistake(
+                "rule",
+                format!("rule {number} has no `toolName`"),
+                "name its tools, or write `*` for all",
+            ));
+        } else if tools.is_empty() {
             tools.push(if is_for_commands { SHELL_TOOL } else { "*" });
         }
         let place = self.gemini_place(written.into(), priority.unwrap_or(0));

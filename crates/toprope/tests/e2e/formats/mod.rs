@@ -73,7 +73,7 @@ fn imports_alike(agent: Agent, name: &str, rules: &str, cases: &[&str]) {
 fn claude_decides_as_its_import_does() {
     let rules = json!({"permissions": {
         "deny": ["Bash(mkdir -p:*)", "Bash(mkdir * last)", "Bash(mkdir exact)", "Read(./private.*)", "Read(vault/**)", "Edit(docs/*.md)",
-                 "Read notes.txt", "Write(free.txt)"],
+                 "Read notes.txt", "Write(free.txt)", "bash(mkdir plain)", "Bash(mkdir:* exactly)"],
         "ask": ["Bash(mkdir asked*)"],
         "allow": ["Bash(mkdir *)", "Bash(mkdir -p lifted)", "Read(private.example)", "Edit(**)"],
     }});
@@ -138,6 +138,8 @@ fn opencode_decides_as_its_import_does() {
 #[test]
 fn opencode2_decides_as_its_import_does() {
     let rules = OPENCODE_RULES.map(|(action, resource, effect)| json!({"action": action, "resource": resource, "effect": effect}));
+    let older = json!({"action": "bash", "resource": "mkdir plain", "effect": "deny"});
+    let rules = [&rules[..], &[older]].concat();
     let rules = json!({"permissions": rules, "policies": [{"action": "tool.use", "resource": "shell:mkdir barred*", "effect": "deny"}]});
     imports_alike(
         Agent::Opencode2,
@@ -225,7 +227,18 @@ fn exported(rig: &Rig, flags: &[&str]) -> String {
           { action = "shell", resource = "mkdir -p *", effect = "deny", reason = "one \"level\" only" },
           { action = "read", resource = "*.secret", effect = "deny" },
           { action = "network", resource = "example.com", effect = "deny" },
-        ]"#,
+          { action = "webfetch", resource = "https://example.org/private/*", effect = "ask" },
+          { action = "mcp", resource = "mail:*", effect = "ask" },
+          { action = "mcp", resource = "mail:send", effect = "deny" },
+          { action = "skill", resource = "ship*", effect = "deny" },
+          { action = "subagent", resource = "helper", effect = "ask" },
+          { action = "websearch", resource = "*", effect = "deny" },
+          { action = "read", resource = "~/notes/**", effect = "deny" },
+          { action = "shell", resource = "mkdir * (last)", effect = "deny" },
+          { action = "shell", resource = "mkdir * last", effect = "deny" },
+        ]
+        policies = [{ action = "provider.use", resource = "openai", effect = "deny" }]
+        agents.review.permissions = [{ action = "edit", resource = "*", effect = "deny" }]"#,
     );
     rig.write(
         "session.toml",
@@ -253,6 +266,7 @@ fn exports_alike(agent: Agent) {
             "allow shell mkdir plain",
             "deny shell mkdir -p deep",
             "deny shell mkdir forbidden",
+            "deny shell mkdir first last",
             "deny shell mkdir barred",
             "deny read sub/a.secret",
             "deny read sub/vault/a.txt",
@@ -291,7 +305,7 @@ fn codex_decides_as_the_exported_policy_does() {
     let rig = rig();
     rig.write("ours.rules", exported(&rig, &["codex"]));
     let cases = [
-        "allow mkdir plain",
+        "allow ls",
         "deny mkdir -p deep",
         "deny mkdir forbidden",
         "deny mkdir barred",

@@ -11,6 +11,18 @@ pub enum Token<'a> {
     Sign(char),
 }
 
+impl Token<'_> {
+    fn is_value(&self) -> bool {
+        const KEYWORDS: [&str; 11] =
+            ["and", "def", "elif", "else", "for", "if", "in", "lambda", "not", "or", "return"];
+        match self {
+            Self::Word(word) => !KEYWORDS.contains(word),
+            Self::Text(_) => true,
+            Self::Sign(_) => false,
+        }
+    }
+}
+
 /// A statement, with the lines that its brackets join.
 pub struct Line<'a> {
     pub number: usize,
@@ -58,7 +70,7 @@ pub fn lines(source: &str) -> Result<Vec<Line<'_>>, Mistake> {
                             "this `{character}` does not close the last open bracket"
                         )));
                     }
-                    _ if !character.is_ascii() => {
+                    _ if !character.is_ascii_graphic() || "`$?@".contains(character) => {
                         return Err(mistake(&format!("`{character}` is not Starlark")));
                     }
                     _ => {}
@@ -73,8 +85,13 @@ pub fn lines(source: &str) -> Result<Vec<Line<'_>>, Mistake> {
                 continues = true;
             }
             let Some(line) = lines.last_mut() else { continue };
-            if let (Some(Token::Text(_)), Token::Text(_)) = (line.tokens.last(), &token) {
-                return Err(mistake("a comma is missing before this string"));
+            let follows_value = line.tokens.last().is_some_and(|last| {
+                last.is_value() || matches!(last, Token::Sign(')' | ']' | '}'))
+            });
+            // A letter before a string says what kind it is.
+            let is_prefixed = source[..at].ends_with(is_word) && matches!(token, Token::Text(_));
+            if follows_value && token.is_value() && !is_prefixed {
+                return Err(mistake("a comma is missing before this"));
             }
             line.tokens.push(token);
         }
