@@ -3,7 +3,7 @@
 use toprope_core::ActionKind::{Edit, Network};
 use toprope_core::{Effect, Layer};
 use toprope_harness::Host;
-use toprope_harness::formats::Kept;
+use toprope_harness::formats::{Kept, starves_builds};
 use toprope_policy::{Draft, DraftRule};
 
 use crate::{Survey, some_of};
@@ -35,14 +35,14 @@ impl Survey {
         }
         // The user's own rules do not belong in a file that is checked in.
         for layer in kept.layers.iter().filter(|kept| kept.layer == Layer::Project) {
-            let denials = layer
+            let restrictions = layer
                 .draft
                 .rules
                 .permissions
                 .iter()
                 .enumerate()
-                .filter(|(_, rule)| !rule.is_bare());
-            let noted = denials.map(|(index, rule)| DraftRule {
+                .filter(|(_, rule)| !rule.is_bare() && !starves_builds(rule));
+            let noted = restrictions.map(|(index, rule)| DraftRule {
                 comment: (index == 0).then(|| format!("from {}", layer.files)),
                 ..rule.clone()
             });

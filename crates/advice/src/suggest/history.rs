@@ -22,7 +22,9 @@ pub struct History {
 impl History {
     pub fn add(&mut self, event: &Event) {
         let (choice, message) = event.detail.split_once(": ").unwrap_or((&event.detail, ""));
-        let choice = choice.parse().ok().filter(|_| event.kind == EventKind::Approval);
+        let by_person =
+            event.kind == EventKind::Approval && event.approver.as_deref() != Some("reviewer");
+        let choice = choice.parse().ok().filter(|_| by_person);
         if matches!(choice, Some(Choice::Deny | Choice::Reject)) && !message.trim().is_empty() {
             self.objections.push(message.trim().into());
         }

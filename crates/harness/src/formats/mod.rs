@@ -8,7 +8,7 @@ mod report;
 
 pub(crate) use export::lift_session_guard;
 pub use export::{Exported, export, export_codex_config, export_managed};
-pub use import::{Imported, Kept, KeptLayer, import, own_files};
+pub use import::{Imported, Kept, KeptLayer, import, own_files, starves_builds};
 pub use report::{Finding, Report};
 
 #[derive(Debug, thiserror::Error)]

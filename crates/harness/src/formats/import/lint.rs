@@ -1,6 +1,6 @@
 //! Rules that are never reached, or that reach much more or less than they seem to.
 
-use toprope_core::ActionKind::{Edit, Shell};
+use toprope_core::ActionKind::{Edit, Read, Shell};
 use toprope_core::Effect;
 use toprope_policy::DraftRule;
 
@@ -33,6 +33,17 @@ pub fn hazards() -> Vec<(&'static str, &'static str, Reach)> {
             (command, does, Reach::of(&DraftRule::new(Shell, command, Effect::Allow)))
         })
         .collect()
+}
+
+/// Whether a rule denies files that builds use. An agent holds only its own tools to it, and a session every program.
+pub fn starves_builds(rule: &DraftRule) -> bool {
+    const FOLDERS: [&str; 9] =
+        ["node_modules", "target", ".venv", "venv", "vendor", "dist", "build", ".next", ".git"];
+    let is_needed =
+        |name: &str| FOLDERS.contains(&name) || name.contains(".lock") || name.contains("-lock.");
+    matches!(rule.action, Some(Read | Edit))
+        && rule.effect == Effect::Deny
+        && rule.resource.split('/').any(is_needed)
 }
 
 impl Importer<'_> {
@@ -69,6 +80,9 @@ impl Importer<'_> {
                         format!("allows a command that {does}"),
                     );
                 }
+            } else if starves_builds(rule) {
+                let why = "a session holds every program to this, so builds that use these files may fail";
+                self.report.add(Finding::Stricter, &place.written, why);
             } else if matches!(rule.action, None | Some(Edit)) && rule.is_bare() {
                 let why =
                     "toprope also judges the files that a command writes, by the rules for `edit`";

@@ -1,7 +1,9 @@
 //! From the agents' files to a policy.
 
 mod claude;
+mod claude_rules;
 mod codex;
+mod codex_rules;
 mod document;
 mod fold;
 mod gemini;
@@ -15,6 +17,7 @@ mod starlark;
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
+pub use lint::starves_builds;
 pub use own::{Kept, KeptLayer, own_files};
 use serde_json::Value;
 use toprope_core::{ActionKind, Effect, Profile};

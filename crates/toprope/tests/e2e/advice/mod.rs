@@ -1,0 +1,5 @@
+//! `doctor`, `init` and `suggest`.
+
+mod doctor;
+mod init;
+mod suggest;
