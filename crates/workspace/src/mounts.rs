@@ -136,6 +136,14 @@ impl Workspace {
         Ok(mounts)
     }
 
+    /// Where git inside finds the project's git directory.
+    pub fn root_git_dir_inside(&self) -> PathBuf {
+        match self.record.here {
+            true => self.git_dir_inside(&self.state(), 0),
+            false => self.record.project.join(".git"),
+        }
+    }
+
     fn git_dir_inside(&self, state: &State, number: usize) -> PathBuf {
         let dot_git = self.record.project.join(&state.pairs[number].place).join(".git");
         if dot_git.is_dir() { dot_git } else { Path::new(FILES_INSIDE).join(number.to_string()) }

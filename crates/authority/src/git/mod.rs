@@ -2,6 +2,7 @@
 //! of the user's settings that reach a remote or sign.
 
 mod checkout;
+mod evidence;
 mod inside;
 mod lfs;
 mod mirror;

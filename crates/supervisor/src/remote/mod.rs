@@ -5,6 +5,7 @@ mod deferral;
 mod description;
 mod door;
 mod fetch;
+mod proposal;
 mod pull_request;
 mod push;
 
@@ -42,7 +43,7 @@ impl Session {
                 self.policy().absolute(setting.value.as_ref(), &self.opened.project)
             });
         let inside = InsideConfig {
-            git_dir: &self.opened.project.join(".git"),
+            git_dir: &self.workspace.root_git_dir_inside(),
             remotes,
             new_branch: !self.opened.here,
             signs,

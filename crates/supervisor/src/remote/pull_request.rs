@@ -1,25 +1,20 @@
-//! A pull request and the push that it needs, for a person's `pr` or the agent's `gh pr create`.
+//! A pull request and the push that it needs.
 
 use toprope_authority::forge::Forge;
-use toprope_authority::git::{Mirror, Push, Remote, names_repository};
-use toprope_authority::protocol::{Force, Listing, Proposal, PushOptions, Wish};
+use toprope_authority::git::{Mirror, Push, Remote};
+use toprope_authority::protocol::{Force, Listing, PushOptions, Wish};
 use toprope_core::protocol::PullRequest;
-use toprope_core::{
-    Action, ActionKind, Attempt, Caller, Decision, Effect, Event, EventKind, Layer, Profile,
-    Referee,
-};
+use toprope_core::{Event, EventKind, Profile};
 
-use crate::host::line_of;
-use crate::work::shortened_patch;
 use crate::{Error, Session};
 
 /// Where a pull request goes.
-struct Target {
-    remote: Remote,
+pub(super) struct Target {
+    pub remote: Remote,
     forge: Forge,
     mirror: Mirror,
     listing: Listing,
-    base: String,
+    pub base: String,
 }
 
 impl Session {
@@ -55,62 +50,6 @@ impl Session {
         self.push_and_open(&target, &push, &request, &branch, Some(by))
     }
 
-    pub(crate) fn pull_request_for_agent(
-        &self,
-        proposal: Proposal,
-        caller: Caller,
-    ) -> Result<String, Error> {
-        let Proposal { argv, request, branch, commit, repository } = proposal;
-        // The agent's word for what it typed counts only as far as it is a `gh pr create`.
-        let argv = [vec!["gh".into(), "pr".into(), "create".into()], argv].concat();
-        let mut attempt = Attempt::new(Action::new(ActionKind::Shell, line_of(&argv)?), caller);
-        let mut decision = self.decide(&attempt);
-        if decision.effect == Effect::Deny {
-            self.settle_now(&attempt, &decision, None)?;
-        }
-        let (remote, forge) = self.forge(None)?;
-        self.require_reachable(&remote)?;
-        let target = self.target((remote, forge), &request)?;
-        if let Some(other) =
-            repository.filter(|wanted| !names_repository(wanted, &target.remote.address()))
-        {
-            return Err(Error::Refused(format!(
-                "`{other}` is not the project's remote `{}`\nhelp: leave `--repo` out",
-                target.remote.name
-            )));
-        }
-        // Work on the base branch itself, as with `--here`, must not be pushed to it.
-        let branch = if branch == target.base { self.published_branch() } else { branch };
-        self.workspace.bring_out(std::slice::from_ref(&commit))?;
-        let push = self.plan_branch(&target, &branch, &commit, Force::No)?;
-        let proposed = self.proposed(&target, &push, &branch, &commit)?;
-
-        if self.take_follower(&decision, &commit) && push.updates.is_empty() {
-            decision = Decision::new(
-                Effect::Allow,
-                Layer::Session,
-                decision.rule,
-                "approved with its push",
-            );
-        }
-        for line in push.spelled() {
-            let of_push =
-                self.decide(&Attempt::new(Action::new(ActionKind::Shell, line), Caller::Unknown));
-            decision = with_its_push(decision, of_push);
-        }
-        if decision.effect == Effect::Deny {
-            self.settle_now(&attempt, &decision, None)?;
-        }
-        let checks = self.pass_door(&proposed)?;
-        let request = self.describe(request, &target.base, &proposed, &checks.text())?;
-        // What is on the remote already had its yes when it was pushed.
-        let decision = if push.updates.is_empty() { decision } else { checks.tighten(decision) };
-        let described = super::description::for_question(&request, &branch, &proposed.evidence()?);
-        attempt.detail = format!("{described}\n\n{}", self.stage_evidence());
-        self.settle_now(&attempt, &decision, Some(shortened_patch(proposed.patch()?.as_bytes())))?;
-        self.push_and_open(&target, &push, &request, &branch, None)
-    }
-
     /// Whether a pull request would have anything in it.
     pub fn has_work(&self) -> Result<bool, Error> {
         Ok(self.work_commit()?.is_some())
@@ -131,7 +70,7 @@ impl Session {
         format!("toprope/{}", self.name())
     }
 
-    fn forge(&self, wanted: Option<&str>) -> Result<(Remote, Forge), Error> {
+    pub(super) fn forge(&self, wanted: Option<&str>) -> Result<(Remote, Forge), Error> {
         if self.opened.profile == Profile::Observer {
             return Err(Error::Refused(
                 "no work leaves an observer session\nhelp: choose another profile".into(),
@@ -147,7 +86,7 @@ impl Session {
         Ok((remote, forge))
     }
 
-    fn target(
+    pub(super) fn target(
         &self,
         (remote, forge): (Remote, Forge),
         request: &PullRequest,
@@ -180,7 +119,7 @@ impl Session {
         Ok(Target { remote, forge, mirror, listing, base })
     }
 
-    fn plan_branch<'a>(
+    pub(super) fn plan_branch<'a>(
         &self,
         target: &'a Target,
         branch: &str,
@@ -201,7 +140,7 @@ impl Session {
     }
 
     /// All that the pull request would bring to its base, whether or not some is pushed already.
-    fn proposed<'a>(
+    pub(super) fn proposed<'a>(
         &self,
         target: &Target,
         push: &Push<'a>,
@@ -219,7 +158,7 @@ impl Session {
         ))
     }
 
-    fn push_and_open(
+    pub(super) fn push_and_open(
         &self,
         target: &Target,
         push: &Push,
@@ -249,25 +188,3 @@ impl Session {
 
 /// The action of the audit's event for a pull request, whose resource is its address.
 pub(crate) const PULL_REQUEST: &str = "pr";
-
-/// A pull request that is allowed needs no more leave for its push than the profile's.
-fn with_its_push(pull_request: Decision, push: Decision) -> Decision {
-    match (pull_request.effect, push.effect) {
-        (Effect::Deny, _) | (_, Effect::Allow) => pull_request,
-        (Effect::Allow, _)
-            if push.origin.is_none()
-                && push.effect == Effect::Ask
-                && push.asked.iter().all(is_own_branch) =>
-        {
-            pull_request
-        }
-        (Effect::Ask, Effect::Ask) => {
-            Decision { asked: [pull_request.asked.clone(), push.asked].concat(), ..pull_request }
-        }
-        _ => push,
-    }
-}
-
-fn is_own_branch(push: &Action) -> bool {
-    push.resource.rsplit(' ').next().is_some_and(|branch| branch.starts_with("toprope/"))
-}

@@ -101,8 +101,10 @@ pub fn attend(
     mut unattended: UnattendedFlags,
 ) -> anyhow::Result<ExitCode> {
     let terminal = launch.terminal;
-    unattended.prepare(session)?;
-    let mut outcome = session.run(launch)?;
+    let ran = unattended.prepare(session).and_then(|()| Ok(session.run(launch)?));
+    // The first error is the one to show.
+    let mut outcome =
+        ran.inspect_err(|error| drop(unattended.report(session, Some(error.to_string()))))?;
     if let Err(error) = unattended.conclude(session, &outcome) {
         outcome.ending = Ending::Failed(format!("{error:#}"));
     }

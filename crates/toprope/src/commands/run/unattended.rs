@@ -31,7 +31,12 @@ impl UnattendedFlags {
     /// Opens the pull request and writes the report. The one is tried whatever becomes of the other.
     pub fn conclude(&self, session: &Session, outcome: &Outcome) -> anyhow::Result<()> {
         let opened = if self.pr { open_pull_request(session, outcome) } else { Ok(()) };
-        let Some(folder) = &self.report else { return opened };
+        self.report(session, opened.as_ref().err().map(ToString::to_string)).and(opened)
+    }
+
+    /// `trouble` is what kept the run from starting, or its work from leaving.
+    pub fn report(&self, session: &Session, trouble: Option<String>) -> anyhow::Result<()> {
+        let Some(folder) = &self.report else { return Ok(()) };
         // With `--here`, the agent could have put a link in its place.
         ensure!(
             folder.canonicalize().map_or(true, |real| real == *folder),
@@ -39,10 +44,7 @@ impl UnattendedFlags {
             folder.display(),
             session.name()
         );
-        let trouble = opened.as_ref().err().map(ToString::to_string);
-        let written =
-            report_folder(folder).and_then(|folder| Ok(session.write_report(&folder, trouble)?));
-        written.and(opened)
+        Ok(session.write_report(&report_folder(folder)?, trouble)?)
     }
 }
 

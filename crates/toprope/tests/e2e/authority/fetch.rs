@@ -95,3 +95,34 @@ fn other_repositories_keep_their_own_origin() {
     rig.roped(&[], &script).succeeds().stdout_has("Add a greeting");
     assert_eq!(upstream.refs(), ["refs/heads/main Start"]);
 }
+
+#[test]
+fn a_linked_worktree_has_its_repositorys_remotes() {
+    let rig = rig();
+    let upstream = rig.upstream();
+    upstream.advance("main", "Someone else's work");
+    rig.git(&["worktree", "add", "--quiet", "../linked"]);
+    for flag in ["--private", "--here"] {
+        rig.bare(&format!("cd ../linked && toprope run {flag} -- sh -c 'git fetch -q && git log -1 --format=%s origin/main'"))
+            .succeeds()
+            .stdout_has("Someone else's work");
+    }
+}
+
+#[test]
+fn a_partial_clone_gets_files_as_it_needs_them() {
+    let rig = rig();
+    rig.write("README.md", "# Changed\n");
+    rig.commit("Second");
+    let upstream = rig.upstream();
+    upstream.git(&["config", "uploadpack.allowFilter", "true"]);
+    rig.bare(&format!(
+        "cd .. && mv project whole && git clone -q --filter=blob:none file://{} project",
+        upstream.path.display()
+    ))
+    .succeeds();
+    upstream.advance("main", "Someone else's work");
+    rig.roped(&[], "git show HEAD~:README.md && git pull -q origin main && git log -1 --format=%s")
+        .succeeds()
+        .stdout_has("# Project\nSomeone else's work");
+}

@@ -137,3 +137,21 @@ fn ssh_does_not_carry_a_push_past_the_question() {
     assert_eq!(sshd.connections(), 0);
     rig.bare(&script).succeeds();
 }
+
+#[test]
+fn a_host_program_has_the_agents_terminal_and_not_the_users() {
+    let rig = rig();
+    install(
+        &rig,
+        "docker",
+        "true </dev/tty || echo no prompt; test -t 0 && echo ready; read name; echo hello-$name; read name",
+    );
+    rig.user_policy(
+        r#"permissions = [{ action = "host", resource = "docker ps", effect = "allow" }]"#,
+    );
+    let tmux = rig.tmux(&["toprope", "run", "--", "bash", "-c", "docker ps; true"]);
+    assert!(tmux.wait_for("ready").contains("no prompt"));
+    tmux.type_text("there");
+    tmux.press("Enter");
+    tmux.wait_for("hello-there");
+}

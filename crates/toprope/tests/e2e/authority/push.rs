@@ -310,3 +310,18 @@ fn a_commit_out_of_scope_does_not_leave() {
         .stderr_has("infra/main.tf");
     assert_eq!(upstream.refs(), UNTOUCHED);
 }
+
+#[test]
+fn the_overlay_shows_the_commits() {
+    let rig = rig();
+    let _upstream = rig.upstream();
+    let tmux = rig.tmux(&["toprope", "run", "--", "bash", "-c", &format!("{WORK} && git push")]);
+    let screen = tmux.wait_until("the question", |screen| {
+        screen.contains("sends 1 commit") && screen.contains("+hello")
+    });
+
+    assert!(
+        screen.contains("git push origin toprope/") && screen.contains("not forced"),
+        "{screen}"
+    );
+}

@@ -88,7 +88,11 @@ fn a_killed_run_is_reported_afterwards() {
 fn what_cannot_work_is_refused_before_the_run() {
     let rig = rig();
     rig.roped(&["--report", "README.md/report"], "echo ran").exits(125).lacks("ran\n");
-    rig.roped(&["--pr"], "echo ran").exits(125).stderr_has("git remote add").lacks("ran\n");
+    rig.roped(&["--pr", "--report", "../report"], "echo ran")
+        .exits(125)
+        .stderr_has("git remote add")
+        .lacks("ran\n");
+    assert!(rig.read("~/report/summary.md").contains("git remote add"));
     rig.roped(&["--trust-base", "nowhere"], "echo ran")
         .exits(125)
         .stderr_has("nowhere")
