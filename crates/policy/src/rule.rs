@@ -194,6 +194,13 @@ impl RuleMaker {
         if resource.is_empty() {
             return Err(mistake("the pattern is empty\nhelp: write `*` to match everything"));
         }
+        if matches!(action, Some(ActionKind::Shell | ActionKind::Host))
+            && resource.contains('\u{a0}')
+        {
+            return Err(mistake(
+                "a no-break space does not part a command's words\nhelp: type a plain space in its place",
+            ));
+        }
         let (path, address) = match action {
             Some(kind) if kind.takes_path() => (
                 Some(PathPattern::new(resource).map_err(|error| mistake(&error.to_string()))?),

@@ -279,6 +279,15 @@ fn a_file_means_the_same_however_it_was_saved() {
 }
 
 #[test]
+fn pasted_spaces_and_letter_case_lose_no_restriction() {
+    let settings =
+        json!({"permissions": {"deny": ["Bash(git\u{a0}push\u{a0}*)"], "defaultMode": " PLAN"}});
+    let imported = import("a.json", settings.to_string());
+    expect(&imported, &["deny shell git push"]);
+    assert_eq!(imported.draft.profile, Some(Profile::Observer));
+}
+
+#[test]
 fn text_from_a_file_stays_text() {
     let odd = "a\"\\\n\u{1b}[2J\u{202e} }, { action = \"*\"";
     let imported = import(

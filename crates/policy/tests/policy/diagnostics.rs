@@ -112,6 +112,11 @@ fn a_misspelt_agent_is_refused_and_an_unknown_one_is_named() {
 }
 
 #[test]
+fn a_pasted_no_break_space_is_refused() {
+    assert!(error("forbidden = ['git\u{a0}push *']").starts_with("a no-break space"));
+}
+
+#[test]
 fn deep_nesting_is_refused() {
     assert!(error(&format!("protected = {}", "[".repeat(100_000))).contains("\nhelp: "));
 }

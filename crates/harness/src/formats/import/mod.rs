@@ -127,6 +127,12 @@ impl<'a> Importer<'a> {
 
     fn add(&mut self, place: &Place, mut rule: DraftRule) {
         rule.resource = rule.resource.trim().into();
+        if rule.action == Some(ActionKind::Shell) && rule.resource.contains('\u{a0}') {
+            let why =
+                "it holds a no-break space, so the agent never applies it; here that is a space";
+            self.report.add(Finding::of_widening(rule.restricts()), &place.written, why);
+            rule.resource = rule.resource.replace('\u{a0}', " ");
+        }
         match rule.fault() {
             Some(cause) => self.omit(&place.written, rule.effect, cause),
             None => self.rules.push((place.clone(), rule)),
@@ -172,7 +178,9 @@ impl<'a> Importer<'a> {
 
     /// Agents gain modes with new versions, so an unknown one is no error.
     fn choose_mode(&mut self, key: &str, mode: &Value, known: &[(&str, Profile)]) {
-        match known.iter().find(|(word, _)| mode == word) {
+        match known.iter().find(|(word, _)| {
+            mode.as_str().is_some_and(|mode| mode.trim().eq_ignore_ascii_case(word))
+        }) {
             Some((_, profile)) => self.choose_profile(format!("{key} = {mode}"), *profile),
             None => self.report.add(
                 Finding::LeftOut,
