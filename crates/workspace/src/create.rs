@@ -69,7 +69,7 @@ impl Workspace {
 
             obeyed: obeyed(&config, project),
             pushed: None,
-            unchecked: false,
+
             shared,
         };
         let copy = match record.here {

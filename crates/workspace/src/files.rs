@@ -1,5 +1,7 @@
 //! Keeping the record of a session's files up to date.
 
+use std::fs;
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
 use crate::checkout::fingerprint;
@@ -62,6 +64,7 @@ impl Workspace {
             return Ok(files.tree.insert(self.lent_files()?).entry.id);
         }
         let (state, watcher) = (self.state(), self.watcher.get());
+        [&self.root, &self.layout.git()].into_iter().for_each(|folder| reopen(folder));
         let saved = if self.record.here { state.shared.join("scan") } else { self.layout.scan() };
         let mut tree = files.tree.take().or_else(|| state::load(&saved).ok()?).unwrap_or_default();
         let mut hints = watcher.map_or_else(Hints::default, |watcher| watcher.take_hints());
@@ -93,6 +96,16 @@ impl Workspace {
             Some(tree) => state::save(&self.layout.scan(), tree).map(|()| files.unsaved = false),
             None => Ok(()),
         }
+    }
+}
+
+/// An agent can `chmod` the root of a mount, and then no one could look at its work.
+fn reopen(folder: &Path) {
+    if let Some(mode) =
+        fs::metadata(folder).ok().map(|found| found.mode()).filter(|mode| mode & 0o500 != 0o500)
+    {
+        // If this fails, so does the scan, and says why.
+        let _ = fs::set_permissions(folder, fs::Permissions::from_mode(mode | 0o700));
     }
 }
 

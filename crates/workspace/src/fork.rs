@@ -43,13 +43,8 @@ impl Workspace {
         let root = Entry { kind: Kind::Folder, id: at.tree, ..Entry::default() };
         let wanted = self.with_files(|now| node_of(&self.store, "".into(), root, Some(now)))?;
         let tree = fill(&self.store, Some(&self.root), &wanted, &layout.tree(), Node::default())?;
-        let mut state = State {
-            pairs: Vec::new(),
-            overlays: Vec::new(),
-            pushed: None,
-            unchecked: false,
-            ..parent.clone()
-        };
+        let mut state =
+            State { pairs: Vec::new(), overlays: Vec::new(), pushed: None, ..parent.clone() };
         self.fork_large_folders(&wanted, &layout, &mut state, copies_large_folders)?;
         for pair in &parent.pairs {
             let maker = PairMaker { dirs: &self.dirs, record, layout: &layout, state: &state };

@@ -86,7 +86,13 @@ impl Index {
 
     /// Whether every path is one that git itself would have added.
     pub fn is_sound(&self) -> bool {
-        self.0.entries().iter().all(|entry| is_plain_path(as_path(entry.path(&self.0))))
+        self.0.entries().iter().all(|entry| {
+            // A sparse index has entries for whole folders.
+            let path: &[u8] = entry.path(&self.0);
+            is_plain_path(as_path(
+                path.strip_suffix(b"/").filter(|_| entry.mode.is_sparse()).unwrap_or(path),
+            ))
+        })
     }
 
     /// Changes when something is staged, but not when git only refreshes what it knows of the files.

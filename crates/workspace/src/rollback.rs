@@ -9,6 +9,7 @@ use crate::apply::Changes;
 use crate::error::{Context, Result};
 use crate::folder::{Folder, file_type};
 use crate::git_dir::{OPERATION_FOLDERS, packed};
+use crate::journal::Journal;
 use crate::pool::{Sharing, mirror_objects};
 use crate::repository::{GitDir, Head};
 use crate::store::Id;
@@ -70,6 +71,12 @@ impl Workspace {
     pub(crate) fn overwrite(&self, deltas: &[Delta]) -> Result<()> {
         let aside = (!self.record.here)
             .then(|| self.layout.join("aside").join(toprope_core::random_hex::<4>()));
+        self.change_files(deltas, aside)
+    }
+
+    pub(crate) fn change_files(&self, deltas: &[Delta], aside: Option<PathBuf>) -> Result<()> {
+        // Another session's landing stages its files in the same place.
+        let _no_landing = self.record.here.then(|| Journal::lock(&self.dirs)).transpose()?;
         Changes { root: &self.root, deltas, aside }.apply(&self.store)
     }
 

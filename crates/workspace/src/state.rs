@@ -70,8 +70,6 @@ pub(crate) struct State {
     pub obeyed: Vec<PathBuf>,
     /// The files and the commit as they were when all of the work last left by a push.
     pub pushed: Option<(Id, Option<String>)>,
-    /// Whether a command may have written since the last check of the bounds.
-    pub unchecked: bool,
 }
 
 /// One of the user's repositories, and the agent's copy of it.

@@ -71,8 +71,7 @@ impl Workspace {
         conflicts.sort();
         conflicts.dedup();
 
-        crate::apply::Changes { root: &self.root, deltas: &merge.deltas, aside: None }
-            .apply(&self.store)?;
+        self.change_files(&merge.deltas, None)?;
         updates.iter().try_for_each(|(pair, update)| self.carry_out(pair, update))?;
         let now = self.scan(Look::Exact)?;
         (base.files, base.checkout) = (checkout, checkout);

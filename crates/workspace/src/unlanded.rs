@@ -25,18 +25,16 @@ impl Workspace {
         }
         let (tree, state) = (self.with_files(|files| Ok(files.entry.id))?, self.state());
         let is_same = |base| Ok::<_, Error>(self.changes_between(base, tree)?.is_empty());
-        let mut heads = state
-            .pairs
-            .iter()
-            .zip(&state.base.repositories)
-            .filter_map(|(pair, met)| Some((pair.agent.head_from_files().ok()?.commit, met)));
-        let root = heads.next().map(|(commit, met)| (commit.clone(), commit == met.commit));
-        let nested_are_landed = heads.all(|(commit, met)| commit == met.commit);
-        let is_landed =
-            root.as_ref().is_none_or(|(_, is_landed)| *is_landed) && is_same(state.base.files)?;
-        let is_pushed = match (&state.pushed, root) {
-            (Some((files, pushed)), Some((commit, _))) => *pushed == commit && is_same(*files)?,
-            _ => false,
+        let commit = self.head()?.commit;
+        // A nested repository that the agent removed shows as removed files.
+        let nested_are_landed =
+            state.pairs.iter().zip(&state.base.repositories).skip(1).all(|(pair, met)| {
+                pair.agent.head_from_files().ok().is_none_or(|head| head.commit == met.commit)
+            });
+        let is_landed = commit == state.base.repositories[0].commit && is_same(state.base.files)?;
+        let is_pushed = match &state.pushed {
+            Some((files, pushed)) => *pushed == commit && is_same(*files)?,
+            None => false,
         };
         Ok(!(nested_are_landed && (is_landed || is_pushed)) || !self.stranded_refs()?.is_empty())
     }

@@ -159,7 +159,7 @@ impl Workspace {
             vec![format!("the agent's commits have not reached your repository: {error}")]
         });
         // The run's last inspection has just scanned the tree, unless it failed.
-        if self.state.lock().unchecked || !self.has_run.load(Ordering::Relaxed) {
+        if !self.has_run.load(Ordering::Relaxed) {
             self.scan(Look::Exact)?;
         }
         self.record_checkpoint(CheckpointKind::End, "the end", false)?;

@@ -7,15 +7,20 @@ pub use listen::Heard;
 pub use quarantine::{Quarantined, quarantined};
 
 use std::collections::HashSet;
+use std::fs::{self, File};
 use std::path::Path;
+use std::sync::atomic::Ordering;
 
-use crate::error::Result;
+use crate::error::{Context, Result};
 use crate::folder::split;
 use crate::scope::Breach;
 use crate::state::{self, AnyPath};
 use crate::store::Id;
 use crate::tree::Delta;
 use crate::workspace::{Look, Workspace};
+
+/// This file exists while a command may have written since the last inspection.
+const UNCHECKED: &str = "unchecked";
 
 /// A write that is out of bounds.
 #[derive(Debug, Clone)]
@@ -77,18 +82,20 @@ impl Workspace {
         {
             let _ = git.remove("index.lock");
         }
-        let is_users = !self.is_new && (self.record.here || !self.state().unchecked);
-        let now =
-            is_users.then(|| self.exchange().and_then(|_| self.scan(Look::Exact))).transpose()?;
-        self.change_state(|state| {
-            (state.accepted, state.unchecked) = (now.unwrap_or(state.accepted), true)
-        })
+        let marker = self.layout.join(UNCHECKED);
+        if !self.is_new && (self.record.here || !marker.exists()) {
+            // A failure is tried again at git's next move.
+            let _ = self.exchange();
+            let now = self.scan(Look::Exact)?;
+            self.change_state(|state| state.accepted = now)?;
+        }
+        File::create(&marker).map(drop).to("create", &marker)
     }
 
     /// Call when nothing runs any more, and the last inspection is settled.
     pub fn end_run(&self) -> Result<()> {
-        self.has_run.store(true, std::sync::atomic::Ordering::Relaxed);
-        self.change_state(|state| state.unchecked = false)
+        self.has_run.store(true, Ordering::Relaxed);
+        fs::remove_file(self.layout.join(UNCHECKED)).to("write to", &self.layout.0)
     }
 
     /// Compares the tree with what was last accepted. If nothing is out of bounds, it is accepted in turn.

@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::{Inspection, Stray};
-use crate::apply::Changes;
+
 use crate::diff::Status;
 use crate::error::{Error, Result, shown};
 use crate::state::{self, AnyPath};
@@ -72,7 +72,7 @@ impl Workspace {
         }));
         deltas.sort_by(|left, right| left.path.cmp(&right.path));
         self.overwrite(&deltas)?;
-        Changes { root: &self.root, deltas: &emptied, aside: None }.apply(&self.store)?;
+        self.change_files(&emptied, None)?;
         let now = self.scan(Look::Hinted)?;
         // What a process wrote although frozen is left for the next inspection.
         let was = self.store.reader(self.state.lock().accepted);

@@ -85,3 +85,22 @@ fn what_the_host_would_run_is_named_at_the_end() {
     session.sh("touch .envrc; mkdir -p clone/.git; echo 2 > a");
     assert!(session.workspace.finish().unwrap()[0].contains("`.envrc`, `clone/.git` changed"));
 }
+
+#[test]
+fn each_form_of_index_crosses() {
+    for form in [
+        "sparse-checkout set --sparse-index d",
+        "update-index --split-index",
+        "update-index --index-version 4",
+    ] {
+        let project = Project::new(&format!("mkdir d e; touch d/f e/f; {START}; git {form}"));
+        let session = here(&project);
+        session.sh("echo 2 > a; git commit -qam two; echo 1 > d/new; git add d/new");
+        session.workspace.finish().unwrap();
+        assert_eq!(
+            project.sh("git status --porcelain; git ls-files"),
+            "A  d/new\na\nd/f\nd/new\ne/f\n",
+            "{form}"
+        );
+    }
+}

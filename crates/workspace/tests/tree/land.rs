@@ -220,3 +220,27 @@ fn the_work_commit_holds_the_sessions_changes_and_not_the_users() {
     session.workspace.mark_pushed(&commit).unwrap();
     assert!(!session.workspace.has_unlanded_work().unwrap());
 }
+
+#[test]
+fn sparse_shallow_and_detached_checkouts_take_a_landing() {
+    let shapes = [
+        "git sparse-checkout set --sparse-index other",
+        "git commit -q --allow-empty -m two; git rev-parse HEAD > .git/shallow; git reflog expire --expire=now --all; git gc -q --prune=now",
+        "git checkout -q --detach",
+    ];
+    for shape in shapes {
+        lands_as_if_done_there(
+            shape,
+            "sed -i 1d a; git commit -qam agents; echo 1 > new; git add new",
+            "sed -i 1d b; git commit -qam users",
+        );
+    }
+}
+
+#[test]
+fn an_agent_cannot_lock_its_work_in() {
+    let project = Project::new(START);
+    let session = project.session("s");
+    session.sh("echo 1 > a; git commit -qam two; chmod 0 . $GIT_DIR");
+    assert_eq!(session.land().unwrap().commits, 1);
+}

@@ -1,4 +1,4 @@
-//! A landing that is killed at each of its steps, or meets a full disk.
+//! Landings and rollbacks that are killed, or meet a full disk.
 
 use super::{rig, sh};
 
@@ -77,4 +77,18 @@ fn a_full_disk_stops_a_landing_before_it_changes_anything() {
         .stderr_has("free some space")
         .stdout_has("one\n1\nlanded")
         .stdout_has("2000000 large");
+}
+
+#[test]
+fn a_rollback_that_is_killed_halfway_loses_nothing() {
+    let rig = rig();
+    rig.roped(&["--name", "s"], "true").succeeds();
+    // No checkpoint holds these edits yet.
+    let files = "cd \"$(toprope path s)\"; cat src/a lib/b";
+    sh(&rig, &format!("{files}; echo 1 > src/a; echo 2 > lib/b"));
+    rig.bare("strace -qq -o /dev/null -P \"$(toprope path s)/src\" -e inject=?renameat,renameat2:signal=KILL toprope rollback s 0").fails();
+    assert_eq!(sh(&rig, files), "1\nb\n");
+    let undo = rig.list(&["timeline", "s"]).pop().unwrap();
+    rig.toprope(&["rollback", "s", undo["id"].as_str().unwrap()]).succeeds();
+    assert_eq!(sh(&rig, files), "1\n2\n");
 }
