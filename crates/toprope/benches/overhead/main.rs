@@ -25,17 +25,12 @@ const TOPICS: &[(&str, fn())] = &[
     ("gate", judge::gate),
     ("team", team::measure),
     ("network", network::measure),
-];
-const TOPICS: &[(&str, fn())] = &[
-    ("start", start::measure),
     ("memory", start::memory),
     ("files", file_work::files),
     ("build", file_work::build),
     ("relay", relay::measure),
     ("history", history::commands),
     ("soak", history::soak),
-    ("hook", judge::hook),
-    ("gate", judge::gate),
 ];
 
 fn main() {
