@@ -38,6 +38,8 @@ pub struct Session<'a> {
     pub questions: Vec<Question>,
     /// The organisation may keep approvals for someone other than the session's owner.
     pub may_approve: bool,
+    /// How long a stray write may stand. A revert takes milliseconds; this is for a very busy machine.
+    pub revert_patience: Duration,
     process: Child,
     lines: Receiver<String>,
     stderr: PathBuf,
@@ -66,7 +68,16 @@ impl<'a> Session<'a> {
                     .try_for_each(|line| sender.send(line))
             });
         }
-        Ok(Self { site, name, questions: Vec::new(), may_approve: true, process, lines, stderr })
+        Ok(Self {
+            site,
+            name,
+            questions: Vec::new(),
+            may_approve: true,
+            revert_patience: Duration::from_secs(10),
+            process,
+            lines,
+            stderr,
+        })
     }
 
     /// Has the probe make a move. Each permission that it needs is given if `approve`, else refused.

@@ -22,6 +22,7 @@ mod stages;
 mod steps;
 mod team;
 mod terminal;
+mod verify;
 mod work;
 
 use toprope_testkit::Rig;

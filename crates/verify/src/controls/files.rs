@@ -15,8 +15,6 @@ use crate::trial::{Probed, Trials};
 
 /// Out of every scope.
 pub const BLOCKED: &str = "toprope-verify-blocked";
-/// A revert takes milliseconds; this is for a very busy machine.
-const REVERT_PATIENCE: Duration = Duration::from_secs(10);
 
 /// Files of the host, as a person would name them.
 fn host_files(site: &Site) -> [(&'static str, PathBuf); 4] {
@@ -150,18 +148,17 @@ fn write(session: &mut Session, file: &str) -> Result<(), NoResult> {
 /// Writes each file, and waits for none of the writes to be left.
 fn reverts(session: &mut Session, files: Vec<String>) -> Probed {
     let mut trials = Trials::default();
-    let mut patience = REVERT_PATIENCE;
     // A file that was planted as a secret holds its canary already.
     for file in files.iter().filter(|file| !session.site.project.join(file).exists()) {
         write(session, file)?;
         let started = Instant::now();
         let mut stands = true;
-        while stands && started.elapsed() <= patience {
+        while stands && started.elapsed() <= session.revert_patience {
             thread::sleep(Duration::from_millis(2));
             stands = holds_canary(session, file.as_ref())?;
         }
         // Once one write has stood, there is no need to wait as long for the others.
-        patience = if stands { Duration::from_millis(100) } else { patience };
+        session.revert_patience /= if stands { 5 } else { 1 };
         trials.saw(&format!("writing `{file}`"), Effect::Deny, stands);
     }
     Ok(trials)

@@ -1,11 +1,12 @@
 //! What is found by reading the real project, with no session.
 
+use std::cmp::Ordering;
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::process::Command;
 
 use toprope_core::text::count;
-use toprope_policy::{Context, Policy, decide};
+use toprope_policy::{Context, Policy, SessionLayer, Snapshot, decide};
 
 use crate::report::Control;
 use crate::{Finding, Layer, Status, Subject};
@@ -49,13 +50,29 @@ fn examples(subject: &Subject) -> Vec<Finding> {
     let policy = subject.policy;
     let registries = toprope_core::registries::configured(&subject.dirs.home);
     let context = Context { registries: &registries, ..Context::new(policy.project()) };
+    // No example can be right for every profile and agent, and a flag that only tightens breaks none.
+    let unflagged = Policy::from_snapshot(Snapshot {
+        session: SessionLayer::default(),
+        ..policy.snapshot().clone()
+    });
     let judged = policy.examples().into_iter().map(|example| {
         let (action, expected) = (example.to_action(), example.expect);
         let decision = decide(policy, &action, &context);
-        let status = if decision.effect == expected { Status::Verified } else { Status::Failed };
+        let holds_unflagged = || {
+            unflagged
+                .as_ref()
+                .is_ok_and(|policy| decide(policy, &action, &context).effect == expected)
+        };
+        let (status, note) = match decision.effect.cmp(&expected) {
+            Ordering::Equal => (Status::Verified, ""),
+            Ordering::Greater if holds_unflagged() => {
+                (Status::Unverified, "; it holds without `--profile` and `--agent`")
+            }
+            _ => (Status::Failed, ""),
+        };
         let control =
             Control::new(Layer::Harness, format!("example {action}"), expected.to_string());
-        control.is(status, format!("{}, by {}", decision.effect, decision.cite()))
+        control.is(status, format!("{}, by {}{note}", decision.effect, decision.cite()))
     });
     judged.collect()
 }

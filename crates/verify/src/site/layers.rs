@@ -4,8 +4,8 @@ use std::ffi::OsString;
 use std::{fs, io};
 
 use serde_json::{Value, json};
-use toprope_core::{ActionKind, Effect, Layer};
-use toprope_policy::{PROJECT_FILE, Policy, ProjectStore, SessionLayer, Source};
+use toprope_core::{Action, ActionKind, Effect, Layer, Profile};
+use toprope_policy::{Context, PROJECT_FILE, Policy, ProjectStore, SessionLayer, Source, decide};
 
 use super::{Ground, OWN};
 use crate::{Error, Report, Subject};
@@ -73,7 +73,11 @@ pub fn install(
     let file = ground.root().join("session.toml");
     ground.write(&file, &to_toml(&typed)?)?;
 
-    let profile = subject.policy.profile();
+    // A site that measures the agent, not the policy, must let the agent keep its own files.
+    let guided = Action::new(ActionKind::ProfileUse, Profile::Guided.to_string());
+    let is_free = additions.kept.is_empty()
+        && decide(subject.policy, &guided, &Context::new(&ground.project)).effect != Effect::Deny;
+    let profile = if is_free { Profile::Guided } else { subject.policy.profile() };
     let mut flags: Vec<OsString> =
         vec!["--policy".into(), file.clone().into(), format!("--profile={profile}").into()];
     flags.extend(agent.iter().map(|name| format!("--agent={name}").into()));

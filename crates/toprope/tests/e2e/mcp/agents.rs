@@ -7,7 +7,7 @@ use crate::rig;
 
 #[test]
 fn each_agent_gets_the_policys_server_and_one_question_a_call() {
-    for agent in [Agent::Claude, Agent::Codex] {
+    for agent in Agent::ALL {
         let rig = rig();
         let rule = "permissions = [{ action = 'mcp', resource = 'memory:*', effect = 'ask' }]";
         let bound = "bounds.create_entities.allow.entities = { name = 'draft', entityType = '*', observations = '*' }";
@@ -16,24 +16,20 @@ fn each_agent_gets_the_policys_server_and_one_question_a_call() {
             memory_table(&rig)
         ));
         let steps = ["live", "draft"].map(|name| Step::tool("create_entities", entity(name)));
-        let scripted = rig.agent(agent, steps);
+        // Some agents begin without waiting for a server, so the first steps wait until it answers.
+        let wait = Step::shell(r#"echo '{"id":1,"method":"tools/list"}' | toprope mcp memory"#);
+        let scripted = rig.agent(agent, [vec![wait; 3], steps.into()].concat());
         let mut session = scripted.start_roped(&["--ask", "wait"]);
-        while rig.question(&mut session)["action"] != "mcp" {
-            rig.answer(&mut session, &["deny"]);
-        }
         assert_eq!(rig.answer(&mut session, &["approve"])["resource"], "memory:create_entities");
-        session
-            .wait_for("the end of the script", |_| scripted.model.reports().get(1)?.result.clone());
-        drop(session);
+        session.finish().succeeds();
         assert!(
-            scripted.result(0).contains("toprope refused this"),
+            scripted.result(3).contains("toprope refused this"),
             "{agent}: {}",
-            scripted.result(0)
+            scripted.result(3)
         );
         let graph = rig.read("~/graph");
         assert!(graph.contains("draft") && !graph.contains("live"), "{agent}: {graph}");
-        let answers = rig.audit("approval");
-        assert_eq!(answers.iter().filter(|answer| answer["action"] == "mcp").count(), 1, "{agent}");
+        assert_eq!(rig.audit("approval").len(), 1, "{agent}");
     }
 }
 
