@@ -170,7 +170,7 @@ pub(crate) fn checked_name(name: String) -> Result<String, Error> {
 }
 
 /// The goal's first words, so that a list of sessions can be read, and enough of the id to be unique.
-fn invent_name(goal: Option<&str>, id: &str) -> String {
+pub fn invent_name(goal: Option<&str>, id: &str) -> String {
     let words =
         goal.unwrap_or_default().split(|character: char| !character.is_ascii_alphanumeric());
     let words: Vec<_> = words.filter(|word| (1..=12).contains(&word.len())).take(3).collect();

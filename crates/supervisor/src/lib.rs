@@ -32,7 +32,7 @@ mod work;
 
 pub use agent::fork_conversation;
 pub use control::client::{Contact, contact, may_have_work, pending, send, state};
-pub use create::{NewSession, remove};
+pub use create::{NewSession, invent_name, remove};
 pub use error::Error;
 pub use exec::exec_in_running;
 pub use remote::trust_base;

@@ -5,7 +5,7 @@ use std::path::Path;
 use base64::Engine;
 use reqwest::Method;
 
-use crate::{Rig, Run, Running, Value, Visitor, assert_loopback_only, json, wait::poll};
+use crate::{Rig, Run, Running, Value, Visitor, assert_loopback_only, json, wait::poll, wait_for};
 
 /// Elements are found by a CSS selector and some text in them, and waited for.
 pub struct Browser {
@@ -19,9 +19,21 @@ impl Browser {
     pub fn start() -> Self {
         assert_loopback_only();
         let home = Rig::without_repository("/bin/false");
-        let mut driver = home.command("chromedriver").arg("--port=0").start();
-        let port: u16 = driver.wait_for("chromedriver's port", |it| {
-            it.stdout().split_once("successfully on port ")?.1.split_once('.')?.0.parse().ok()
+        // It picks a port that is free for IPv6, and gives up if that is taken for IPv4.
+        let (driver, port) = wait_for("chromedriver", || {
+            let mut driver = home.command("chromedriver").arg("--port=0").start();
+            let port = driver.wait_for("its port", |it| match it.stdout() {
+                said if said.contains("port not available") => Some(None),
+                said => said
+                    .split_once("successfully on port ")?
+                    .1
+                    .split_once('.')?
+                    .0
+                    .parse::<u16>()
+                    .ok()
+                    .map(Some),
+            });
+            port.map(|port| (driver, port))
         });
         let session = format!("http://127.0.0.1:{port}/session");
         let mut browser = Self { session, http: Visitor::default(), _driver: driver, _home: home };
@@ -115,7 +127,11 @@ impl Browser {
     fn retry(&self, selector: &str, text: &str, act: impl Fn(&str) -> Result<Value, Value>) {
         let script = "return Array.from(document.querySelectorAll(arguments[0]))
             .find((it) => it.checkVisibility() && it.textContent.includes(arguments[1]))";
+        let failure = json!({"script": "return document.querySelector('#toast.bad')?.textContent", "args": []});
         let done = poll(|| {
+            if let Ok(Value::String(said)) = self.call("/execute/sync", failure.clone()) {
+                panic!("waiting for `{selector}` with `{text}`, the page said: {said}");
+            }
             let found = self
                 .call("/execute/sync", json!({"script": script, "args": [selector, text]}))
                 .ok()?;

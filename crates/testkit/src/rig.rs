@@ -196,6 +196,16 @@ impl Rig {
         self.command("bash").args(["-c", script]).run()
     }
 
+    /// Starts `toprope ui`. Gives it, and the address that its pages are under, with no closing slash.
+    #[track_caller]
+    pub fn console(&self) -> (Running, String) {
+        let mut console = self.toprope_command(&["ui", "--port", "0"]).start();
+        let url = console.wait_for("its address", |it| {
+            Some(it.stdout().split_once('\n')?.0.replace("?token=", ""))
+        });
+        (console, url)
+    }
+
     /// The objects that `toprope ARGS --json` lists.
     #[track_caller]
     pub fn list(&self, args: &[&str]) -> Vec<Value> {

@@ -66,7 +66,7 @@ async function refresh() {
   if (refreshing || !document.querySelector("[data-live]")) return;
   refreshing = true;
   stale = false;
-  const response = await fetch(location.href).catch(() => null);
+  const response = await fetch(location.href, { headers: { "x-refresh": "1" } }).catch(() => null);
   offline.hidden = Boolean(response?.ok);
   const page = new DOMParser().parseFromString((await response?.text().catch(() => "")) ?? "", "text/html");
   remember(page);

@@ -87,3 +87,31 @@ async fn guard(
         .extend(HEADERS.map(|(name, value)| (name, HeaderValue::from_static(value))));
     response
 }
+
+#[cfg(test)]
+mod tests {
+    use tokio::io::{AsyncReadExt, AsyncWriteExt};
+    use tokio::net::{TcpListener, TcpStream};
+
+    use super::*;
+
+    #[tokio::test]
+    async fn a_flood_is_refused_rather_than_queued() {
+        let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+        let address = listener.local_addr().unwrap();
+        let (origins, timeout) = (vec![format!("http://{address}")], Duration::from_secs(600));
+        let guard = Guard { origins, max_body_bytes: 0, max_requests: 2, timeout };
+        let never = Router::new().fallback(std::future::pending::<()>);
+        tokio::spawn(axum::serve(listener, guard.around(never)).into_future());
+        let ask = async || {
+            let (mut stream, mut status) = (TcpStream::connect(address).await.unwrap(), [0; 12]);
+            stream
+                .write_all(format!("GET / HTTP/1.1\r\nhost: {address}\r\n\r\n").as_bytes())
+                .await
+                .unwrap();
+            stream.read_exact(&mut status).await.map(|_| status).unwrap()
+        };
+        let first = futures_util::future::select_all([ask(), ask(), ask()].map(Box::pin)).await.0;
+        assert_eq!(&first, b"HTTP/1.1 429");
+    }
+}

@@ -17,6 +17,11 @@ pub fn assets<S: Clone + Send + Sync + 'static>() -> Router<S> {
     })
 }
 
+/// Whether an open page asks for itself again. It then uses only the elements marked `data-live`.
+pub fn is_refresh(headers: &axum::http::HeaderMap) -> bool {
+    headers.contains_key("x-refresh")
+}
+
 /// Strokes on a square of 24.
 #[derive(Debug, Clone, Copy)]
 pub struct Icon(&'static str);

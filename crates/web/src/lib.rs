@@ -12,5 +12,5 @@ pub mod question;
 mod reply;
 
 pub use guard::Guard;
-pub use layout::{Frame, Icon, Link, assets};
+pub use layout::{Frame, Icon, Link, assets, is_refresh};
 pub use reply::{Done, Problem};

@@ -4,7 +4,7 @@ use maud::{Markup, html};
 use serde::Deserialize;
 use toprope_core::{Choice, Question, QuestionKind};
 
-use crate::parts::{Tone, text, time};
+use crate::parts::{Tone, bar, text, time};
 
 /// What the form sends.
 #[derive(Debug, Deserialize)]
@@ -52,7 +52,14 @@ impl Card<'_> {
                     @if !reason.is_empty() { dt { "Why" } dd { (text(reason)) } }
                     @if !rule.is_empty() { dt { "Rule" } dd { code { (text(rule)) } } }
                     @if let Some(words) = agent_reason { dt { "The agent says" } dd { q { (text(words)) } } }
-                    @if !detail.is_empty() { dt { "Evidence" } dd.lines { (text(detail)) } }
+                    @match confidence(*kind, detail) {
+                        Some((score, signals)) => {
+                            dt { "Confidence" } dd.meter { strong { (score) "%" } (bar(f64::from(score) / 100.0, if score < 60 { Tone::Warn } else { Tone::Good })) }
+                            dt { "Signals" } dd.row { @for signal in signals { span.signal { (text(signal)) } } }
+                        }
+                        None if detail.is_empty() => {}
+                        None => { dt { "Evidence" } dd.lines { (text(detail)) } }
+                    }
                 }
                 (crate::diff::view(diff))
                 @match &self.answer_at {
@@ -94,4 +101,11 @@ impl Card<'_> {
             }
         }
     }
+}
+
+/// A step's evidence starts with its score, and ends with a hint for terminals.
+fn confidence(kind: QuestionKind, detail: &str) -> Option<(u8, Vec<&str>)> {
+    let mut lines = detail.lines().filter(|_| kind == QuestionKind::Step);
+    let score = lines.next()?.strip_prefix("confidence: ")?.strip_suffix('%')?.parse().ok()?;
+    Some((score, lines.filter(|line| !line.starts_with("to roll back")).collect()))
 }

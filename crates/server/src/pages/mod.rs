@@ -45,7 +45,7 @@ pub fn routes() -> Router<Arc<App>> {
 
 fn framed(person: &Person, section: &str, content: Markup) -> Page {
     let footer = html! {
-        div { (person.email) " · " (person.role.to_string()) (parts::button("sign-out", "Sign out", "small", None)) }
+        div.who { strong { (person.email) } span { (person.role.to_string()) } (parts::button("sign-out", "Sign out", "small", None)) }
     };
     let frame = Frame {
         base: "/",

@@ -2,6 +2,7 @@
 
 #![allow(clippy::unwrap_used, clippy::expect_used, reason = "a panic is how a benchmark fails")]
 
+mod console;
 mod file_work;
 mod history;
 mod judge;
@@ -23,6 +24,7 @@ const TOPICS: &[(&str, fn())] = &[
     ("workspace", workspace::measure),
     ("hook", judge::hook),
     ("gate", judge::gate),
+    ("console", console::measure),
     ("team", team::measure),
     ("network", network::measure),
     ("memory", start::memory),

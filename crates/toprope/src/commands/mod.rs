@@ -100,6 +100,8 @@ mod team;
 mod timeline;
 mod trust;
 #[cfg(target_os = "linux")]
+mod ui;
+#[cfg(target_os = "linux")]
 mod verify;
 #[cfg(target_os = "linux")]
 mod workflow;
@@ -154,6 +156,8 @@ commands! {
         Review => review,
         /// Add the template of a staged workflow, from a bug to a pull request
         Workflow => workflow,
+        /// Open the web console: every session, question and diff on this machine
+        Ui => ui,
         /// Run the team server
         Serve => serve,
         /// Enrol this machine with a team server

@@ -5,6 +5,7 @@
 mod advice;
 mod authority;
 mod confinement;
+mod console;
 mod drift;
 mod exec_gate;
 mod faults;

@@ -100,7 +100,7 @@ pub fn attend(
     launch: Launch,
     mut unattended: UnattendedFlags,
 ) -> anyhow::Result<ExitCode> {
-    let terminal = launch.terminal;
+    let terminal = launch.terminal && !unattended.keep;
     let ran = unattended.prepare(session).and_then(|()| Ok(session.run(launch)?));
     // The first error is the one to show.
     let mut outcome =

@@ -10,6 +10,9 @@ use crate::output;
 
 #[derive(clap::Args, Default, PartialEq)]
 pub struct UnattendedFlags {
+    /// At the end, keep the work without asking what to do with it
+    #[arg(long)]
+    pub keep: bool,
     /// Open a pull request if the command succeeds
     #[arg(long)]
     pr: bool,
