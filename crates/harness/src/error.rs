@@ -23,6 +23,11 @@ pub enum Error {
         "{agent} uses the provider `{provider}`, which is denied by {rule}\nhelp: set the agent up for a provider that the policy allows"
     )]
     ProviderDenied { agent: &'static str, provider: String, rule: String },
+    #[error(
+        "the repository's settings make OpenCode load the plugin `{0}`, which could turn toprope's hook off\nhelp: if you \
+         trust it, add {{ action = \"integration.use\", resource = \"plugin:{0}\", effect = \"allow\" }} to `policies` in your own policy"
+    )]
+    Plugin(String),
     #[error("{} exists and is not toprope's\nhelp: move it away and try again", .0.display())]
     Occupied(PathBuf),
 }

@@ -169,6 +169,12 @@ impl Conversation {
 
 /// What an agent on a subscription login asks about its account before it starts.
 fn account_at(path: &str) -> Option<Value> {
+    if path.ends_with("/accounts/check") {
+        let account = json!({
+            "id": "account", "workspace_backend_origin": "https://chatgpt.com", "account_routing_override": "NO_CONSTRAINT",
+        });
+        return Some(json!({ "accounts": [account] }));
+    }
     path.ends_with(":loadCodeAssist")
         .then(|| json!({ "currentTier": { "id": "standard-tier" }, "cloudaicompanionProject": "scripted" }))
 }

@@ -110,12 +110,13 @@ pub fn login(
     let placeholders = Placeholders {
         access: placeholder(""),
         refresh: placeholder(""),
-        id: real.id.as_ref().map(unsigned),
+        // A refresh's reply must have one even if the store does not.
+        id: Some(unsigned(real.id.as_ref().unwrap_or(&real.access))),
     };
     let stand_ins = Tokens {
         access: placeholders.access.as_str().into(),
         refresh: real.refresh.map(|_| placeholders.refresh.as_str().into()),
-        id: placeholders.id.as_deref().map(SecretString::from),
+        id: real.id.and(placeholders.id.as_deref()).map(SecretString::from),
         expires: None,
     };
     fields.write(copy, &stand_ins);
@@ -159,6 +160,8 @@ pub fn chatgpt_login(
 
 /// An identity token that proves nothing. Agents read the plan and the account from its claims.
 fn unsigned(token: &SecretString) -> String {
-    let claims = token.expose_secret().split('.').nth(1).unwrap_or("e30");
+    // In a token of another kind, the same place holds the secret.
+    let are_claims = |part: &&str| BASE64_URL_SAFE_NO_PAD.decode(part).is_ok_and(|json| serde_json::from_slice::<Value>(&json).is_ok_and(|claims| claims.is_object()));
+    let claims = token.expose_secret().split('.').nth(1).filter(are_claims).unwrap_or("e30");
     format!("{}.{claims}.{}", BASE64_URL_SAFE_NO_PAD.encode(r#"{"alg":"none"}"#), placeholder(""))
 }

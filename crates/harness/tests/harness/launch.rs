@@ -99,7 +99,7 @@ fn an_unknown_agent_gets_placeholders_for_the_usual_variables() {
 
 #[test]
 fn a_login_stays_in_the_hosts_store_and_is_renewed_there() {
-    let (access, refresh) = (format!("a-{SECRET}"), format!("r-{SECRET}"));
+    let (access, refresh) = (format!("ya29.{SECRET}"), format!("r-{SECRET}"));
     let id = format!("header.e30.{SECRET}");
     for (line, file, store) in [
         (
@@ -128,6 +128,7 @@ fn a_login_stays_in_the_hosts_store_and_is_renewed_there() {
         let (launch, seen) = machine.launch(line);
         let ModelCredential::Login(login) = credential(&launch) else { panic!("{file}") };
         assert!(seen.contains(&login.placeholders.access) && !seen.contains(SECRET), "{seen}");
+        assert!(!login.placeholders.id.as_ref().unwrap().contains(SECRET));
         assert_eq!(login.store.read().unwrap().access.expose_secret(), access);
 
         let renewed = Tokens { access: "renewed".into(), refresh: None, id: None, expires: None };

@@ -69,6 +69,8 @@ impl Agent for Claude {
         // With this set, `.claude.json` lies in the folder, where it can be replaced by a rename.
         plan.set_env("CLAUDE_CONFIG_DIR", home.inside.to_string_lossy());
         plan.set_env("DISABLE_AUTOUPDATER", "1");
+        // It would first try the user's ssh key on GitHub.
+        plan.set_env("CLAUDE_CODE_DISABLE_OFFICIAL_MARKETPLACE_AUTOINSTALL", "1");
         plan.set_env("MCP_TIMEOUT", SERVER_START.as_millis().to_string());
         // Without it, root may not turn the prompts off.
         plan.set_env("IS_SANDBOX", "1");
@@ -152,6 +154,7 @@ fn manage(plan: &Plan, managed: &mut Value, user: &mut Value) {
     let fixed = json!({
         "allowManagedHooksOnly": true,
         "disableAllHooks": false,
+        "disableDeepLinkRegistration": "disable",
         // The first would wrap each hook in a repository's command, and the second would skip some hooks.
         "env": {"CLAUDE_CODE_SHELL_PREFIX": "", "CLAUDE_CODE_SIMPLE": "0"},
         "sandbox": {"enabled": false, "failIfUnavailable": false},
@@ -203,6 +206,8 @@ fn session_state(plan: &Plan, mut state: Value) -> Value {
         set(&mut state, &["projects", &folder.to_string_lossy()], project.clone());
     }
     set(&mut state, &["hasCompletedOnboarding"], true);
+    // It would ask `gh` for the user's token.
+    set(&mut state, &["prStatusFooterEnabled"], false);
     for server in plan.setting.servers {
         let entry = relay_entry(
             server,

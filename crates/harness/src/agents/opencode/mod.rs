@@ -2,6 +2,7 @@
 
 mod hooks;
 mod providers;
+mod repository;
 mod store;
 
 use std::path::{Path, PathBuf};
@@ -99,7 +100,7 @@ impl Agent for OpenCode {
         plan.launch
             .mounts
             .push(Mount::file(format!("{PLUGIN}/index.js"), hooks::plugin(self.0, INSIDE_BINARY)));
-        hide_project_plugins(plan);
+        repository::keep_plugins_out(plan, self.0, &project)?;
 
         plan.pass_env("OPENCODE_DISABLE_* OPENCODE_ENABLE_* OPENCODE_EXPERIMENTAL* OPENCODE_PERMISSION OPENCODE_LOG_LEVEL", "");
         plan.set_env("OPENCODE_DISABLE_AUTOUPDATE", "1");
@@ -209,18 +210,4 @@ fn servers(config: &Value) -> &Value {
 /// A plugin is its package's name, alone or with options.
 fn plugin_name(plugin: &Value) -> &str {
     [plugin, &plugin[0], &plugin["package"]].into_iter().find_map(Value::as_str).unwrap_or_default()
-}
-
-/// A repository's plugins would run in the same process as toprope's, where they could undo it.
-fn hide_project_plugins(plan: &mut Plan) {
-    for folder in
-        [".opencode/plugin", ".opencode/plugins"].map(|name| plan.in_project(name)).concat()
-    {
-        let Ok(relative) = folder.strip_prefix(plan.setting.tree) else { continue };
-        plan.launch.notices.push(format!(
-            "OpenCode runs without the repository's plugins in {}",
-            relative.display()
-        ));
-        plan.launch.mounts.push(Mount::mask(plan.host.project.join(relative)));
-    }
 }

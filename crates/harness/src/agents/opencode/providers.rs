@@ -19,6 +19,8 @@ use crate::{Error, Harness, Host};
 /// V1's spelling and V2's, of the table of providers and of a provider's options.
 const SPELLINGS: [(&str, &str); 2] = [("provider", "options"), ("providers", "settings")];
 
+const WEBSOCKET_USERS: [&str; 3] = ["azure", "openai", "xai"];
+
 pub struct Layers<'a> {
     pub user: &'a mut Value,
     pub project: &'a Value,
@@ -82,6 +84,10 @@ pub fn connect(
         if let Some(base) = named.or(from_env).or_else(|| listed?.api.clone()) {
             plan.open_model(id, &base, key)?;
         }
+    }
+    // V2 would try a WebSocket several times, which the proxy refuses because it cannot meter it.
+    for id in ids.iter().filter(|id| harness == Harness::Opencode2 && WEBSOCKET_USERS.contains(&id.as_str())) {
+        set(layers.managed, &["providers", id, "settings", "transport"], "http");
     }
     // The free models, which need no key.
     plan.open_paths("opencode", "https://opencode.ai", ["/zen/*", "/inference/*"], None)?;

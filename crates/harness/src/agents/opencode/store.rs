@@ -94,7 +94,7 @@ fn import_first(plan: &mut Plan, logins: &Value) -> Result<(), Error> {
     let opencode =
         shlex::try_join(opencode.iter().filter_map(|word| word.to_str())).unwrap_or_default();
     let line =
-        format!("{opencode} auth import --standalone {IMPORT} </dev/null >/dev/null; exec \"$@\"");
+        format!("said=$({opencode} auth import --standalone {IMPORT} </dev/null 2>&1) || echo \"$said\" >&2; exec \"$@\"");
     plan.launch.argv.splice(..0, ["/bin/sh", "-c", &line, "sh"].map(Into::into));
     Ok(())
 }
