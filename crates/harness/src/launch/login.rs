@@ -161,7 +161,11 @@ pub fn chatgpt_login(
 /// An identity token that proves nothing. Agents read the plan and the account from its claims.
 fn unsigned(token: &SecretString) -> String {
     // In a token of another kind, the same place holds the secret.
-    let are_claims = |part: &&str| BASE64_URL_SAFE_NO_PAD.decode(part).is_ok_and(|json| serde_json::from_slice::<Value>(&json).is_ok_and(|claims| claims.is_object()));
+    let are_claims = |part: &&str| {
+        BASE64_URL_SAFE_NO_PAD.decode(part).is_ok_and(|json| {
+            serde_json::from_slice::<Value>(&json).is_ok_and(|claims| claims.is_object())
+        })
+    };
     let claims = token.expose_secret().split('.').nth(1).filter(are_claims).unwrap_or("e30");
     format!("{}.{claims}.{}", BASE64_URL_SAFE_NO_PAD.encode(r#"{"alg":"none"}"#), placeholder(""))
 }

@@ -3,9 +3,11 @@
 #![allow(clippy::unwrap_used, clippy::expect_used, reason = "a panic is how a test fails")]
 
 mod advice;
+mod agent;
 mod authority;
 mod confinement;
 mod console;
+mod conformance;
 mod drift;
 mod exec_gate;
 mod faults;

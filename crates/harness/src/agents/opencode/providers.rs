@@ -86,7 +86,10 @@ pub fn connect(
         }
     }
     // V2 would try a WebSocket several times, which the proxy refuses because it cannot meter it.
-    for id in ids.iter().filter(|id| harness == Harness::Opencode2 && WEBSOCKET_USERS.contains(&id.as_str())) {
+    for id in ids
+        .iter()
+        .filter(|id| harness == Harness::Opencode2 && WEBSOCKET_USERS.contains(&id.as_str()))
+    {
         set(layers.managed, &["providers", id, "settings", "transport"], "http");
     }
     // The free models, which need no key.

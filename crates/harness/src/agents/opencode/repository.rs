@@ -16,10 +16,12 @@ use crate::Harness;
 use crate::error::{AtPath, Error};
 use crate::launch::Plan;
 
-const CODE_FOLDERS: [&str; 4] = [".opencode/plugin", ".opencode/plugins", ".opencode/tool", ".opencode/tools"];
+const CODE_FOLDERS: [&str; 4] =
+    [".opencode/plugin", ".opencode/plugins", ".opencode/tool", ".opencode/tools"];
 
 pub fn keep_plugins_out(plan: &mut Plan, harness: Harness, project: &Value) -> Result<(), Error> {
-    let listed = ["plugin", "plugins"].into_iter().filter_map(|list| project[list].as_array()).flatten();
+    let listed =
+        ["plugin", "plugins"].into_iter().filter_map(|list| project[list].as_array()).flatten();
     if let Some(name) = listed.map(plugin_name).find(|name| !is_let_in(plan, name)) {
         // V1 loads it whatever it is told.
         let unavoidable = Error::Plugin(name.into());
@@ -32,10 +34,13 @@ pub fn keep_plugins_out(plan: &mut Plan, harness: Harness, project: &Value) -> R
             }
         }
     }
-    for (index, folder) in CODE_FOLDERS.map(|name| plan.in_project(name)).concat().iter().enumerate() {
+    for (index, folder) in
+        CODE_FOLDERS.map(|name| plan.in_project(name)).concat().iter().enumerate()
+    {
         let Ok(relative) = folder.strip_prefix(plan.setting.tree) else { continue };
         let files = fs::read_dir(folder).into_iter().flatten().flatten();
-        let mut names = files.filter_map(|file| Some(file.path().file_stem()?.to_string_lossy().into_owned()));
+        let mut names =
+            files.filter_map(|file| Some(file.path().file_stem()?.to_string_lossy().into_owned()));
         let Some(name) = names.find(|name| !is_let_in(plan, name)) else { continue };
         let copy = plan.setting.folder.join("unlisted").join(index.to_string());
         copy_unlisted(folder, &copy).at(folder)?;

@@ -93,8 +93,9 @@ fn import_first(plan: &mut Plan, logins: &Value) -> Result<(), Error> {
     let opencode = if plan.args.is_some() { &plan.launch.argv[..] } else { &["opencode".into()] };
     let opencode =
         shlex::try_join(opencode.iter().filter_map(|word| word.to_str())).unwrap_or_default();
-    let line =
-        format!("said=$({opencode} auth import --standalone {IMPORT} </dev/null 2>&1) || echo \"$said\" >&2; exec \"$@\"");
+    let line = format!(
+        "said=$({opencode} auth import --standalone {IMPORT} </dev/null 2>&1) || echo \"$said\" >&2; exec \"$@\""
+    );
     plan.launch.argv.splice(..0, ["/bin/sh", "-c", &line, "sh"].map(Into::into));
     Ok(())
 }
