@@ -3,8 +3,8 @@
 use std::io;
 use std::path::{Path, PathBuf};
 
+use ed25519_compact::{PublicKey, Signature};
 use jiff::Timestamp;
-use ring::signature::{ED25519, UnparsedPublicKey};
 use serde::{Deserialize, Serialize};
 use toml_edit::{DocumentMut, InlineTable, Item};
 use toprope_core::files::load_json;
@@ -88,8 +88,10 @@ impl Enrolment {
     /// Checks that the server signed it, for this machine.
     pub fn open(&self, signed: &Signed) -> Result<Baseline, Error> {
         let bytes = |text| hex::decode(text).unwrap_or_default();
-        UnparsedPublicKey::new(&ED25519, bytes(&self.public_key))
-            .verify(signed.baseline.as_bytes(), &bytes(&signed.signature))
+        PublicKey::from_slice(&bytes(&self.public_key))
+            .and_then(|key| {
+                key.verify(&signed.baseline, &Signature::from_slice(&bytes(&signed.signature))?)
+            })
             .map_err(|_| Error::Baseline("does not have the team server's signature"))?;
         match serde_json::from_str::<Baseline>(&signed.baseline) {
             Ok(baseline) if baseline.machine != self.machine => {

@@ -51,6 +51,7 @@ pub struct Listing {
     pub json: bool,
 }
 
+#[cfg_attr(not(target_os = "linux"), expect(dead_code, reason = "every list is of sessions"))]
 impl Listing {
     /// Prints `rows` as JSON lines, or as a table of their `cells`.
     pub fn print<T: Serialize, const N: usize>(

@@ -32,6 +32,7 @@ macro_rules! commands {
 mod allow;
 #[cfg(target_os = "linux")]
 mod approve;
+#[cfg(target_os = "linux")]
 mod audit;
 mod check;
 #[cfg(target_os = "linux")]
@@ -68,6 +69,7 @@ mod path;
 mod pending;
 #[cfg(target_os = "linux")]
 mod pr;
+#[cfg(target_os = "linux")]
 mod prices;
 #[cfg(target_os = "linux")]
 mod probe;
@@ -91,6 +93,7 @@ mod serve;
 mod step;
 #[cfg(target_os = "linux")]
 mod stop;
+#[cfg(target_os = "linux")]
 mod suggest;
 #[cfg(target_os = "linux")]
 mod sync;
@@ -172,20 +175,20 @@ commands! {
         Doctor => doctor,
         /// Write a first policy for this project, and verify it
         Init => init,
-    }
-    anywhere {
         /// Show, export or verify the record of what was decided and done
         Audit => audit,
+        /// Show what budgets count for each model, or refresh the prices
+        Prices => prices,
+        /// Propose changes to the project's policy from past answers
+        Suggest => suggest,
+    }
+    anywhere {
         /// Show what the policy says of an action; exits 0 for allow, 3 for ask and 4 for deny
         Check => check,
         /// Answer an agent's hook, or install the hook for use without a session
         Hook => hook,
         /// Show the project's policy file and let it loosen as well as tighten
         Trust => trust,
-        /// Show what budgets count for each model, or refresh the prices
-        Prices => prices,
-        /// Propose changes to the project's policy from past answers
-        Suggest => suggest,
         /// Turn an agent's own permission files into a policy
         Import => import,
         /// Write the policy as an agent's own permission file
