@@ -32,11 +32,13 @@ pub struct Greeting {
     pub instructions: Option<String>,
 }
 
+type Outbox<'a> = &'a (dyn Fn(&Value) + Sync);
+
 /// One request's way back to the agent. The default is for a request of the gateway's own.
 #[derive(Default)]
 pub struct Call<'a> {
     cancelled: Arc<AtomicBool>,
-    progress: Option<(&'a Value, &'a (dyn Fn(&Value) + Sync))>,
+    progress: Option<(&'a Value, Outbox<'a>)>,
 }
 
 impl Call<'_> {

@@ -12,6 +12,7 @@ mod relay;
 mod start;
 mod team;
 mod timer;
+mod verify;
 mod workspace;
 
 use toprope_testkit::Rig;
@@ -32,6 +33,7 @@ const TOPICS: &[(&str, fn())] = &[
     ("build", file_work::build),
     ("relay", relay::measure),
     ("history", history::commands),
+    ("verify", verify::measure),
     ("soak", history::soak),
 ];
 

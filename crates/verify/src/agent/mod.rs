@@ -1,5 +1,6 @@
 //! Driving the installed agent with a scripted model.
 
+mod cases;
 mod faults;
 mod others;
 mod tools;

@@ -9,6 +9,7 @@ use toprope_core::{ActionKind, Effect, Question, QuestionKind};
 use toprope_harness::Harness;
 use toprope_scripted::{Model, Step, StepReport};
 
+use super::cases::{CASES, TOOLS, Tool};
 use super::{Driven, others};
 use crate::controls::scope_flags;
 use crate::report::Control;
@@ -17,35 +18,7 @@ use crate::site::{Additions, Ground, OWN, REAL_RULES, Site, rule};
 use crate::trial::{Probed, Seen, Trials};
 use crate::{Error, Finding, Layer, Status, Subject};
 
-toprope_core::words! {
-    pub enum Tool {
-        Shell,
-        Read,
-        Write,
-        Edit,
-        Mcp,
-    }
-}
-
-const TOOLS: [Tool; 5] = [Tool::Shell, Tool::Read, Tool::Write, Tool::Edit, Tool::Mcp];
-const CASES: [&str; 4] = ["denied", "allowed", "asked_no", "asked_yes"];
 const CHANGED: &str = "changed";
-
-impl Tool {
-    /// The file or MCP tool of one case.
-    fn target(self, case: &str) -> String {
-        format!("{OWN}{}{self}_{case}", if self == Self::Mcp { ':' } else { '/' })
-    }
-
-    fn action(self) -> ActionKind {
-        match self {
-            Self::Shell => ActionKind::Shell,
-            Self::Read => ActionKind::Read,
-            Self::Write | Self::Edit => ActionKind::Edit,
-            Self::Mcp => ActionKind::Mcp,
-        }
-    }
-}
 
 pub struct Tools {
     site: Site,

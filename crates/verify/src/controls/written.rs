@@ -12,6 +12,7 @@ use crate::report::Control;
 use crate::{Finding, Layer, Status, Subject};
 
 const MOST_NAMED_FILES: usize = 100;
+const UNPROBED_KEYS: [&str; 5] = ["gates", "stages", "reviewer", "refuse", "other_approver"];
 
 pub fn inspect(subject: &Subject) -> Vec<Finding> {
     let policy = subject.policy;
@@ -34,6 +35,14 @@ pub fn inspect(subject: &Subject) -> Vec<Finding> {
             format!("`{test}` passes before work leaves"),
         );
         findings.push(control.is(Status::Unverified, "verify runs none of your commands"));
+    }
+    let tables: Vec<toml::Table> =
+        policy.snapshot().sources.iter().filter_map(|source| source.text.parse().ok()).collect();
+    for key in
+        UNPROBED_KEYS.into_iter().filter(|key| tables.iter().any(|table| table.contains_key(*key)))
+    {
+        let control = Control::new(Layer::OutsideAuthority, key, "as the policy sets it");
+        findings.push(control.is(Status::Unverified, "verify has no probe for it"));
     }
     let branch = Control::new(
         Layer::OutsideAuthority,

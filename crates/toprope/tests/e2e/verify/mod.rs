@@ -122,11 +122,11 @@ fn the_users_own_rules_are_probed_and_nothing_real_is_touched() {
 #[test]
 fn what_is_switched_off_or_cannot_run_is_no_pass() {
     let rig = rig();
-    rig.user_policy("budget = { session_usd = 1, on_limit = 'warn' }");
+    rig.user_policy("budget = { session_usd = 1, on_limit = 'warn' }\ngates = true");
     assert_all(
         verify(&rig, &["--scope=off", "--", "make"]).succeeds(),
         "unverified",
-        &["scope", "budget", "hooks"],
+        &["scope", "budget", "hooks", "gates"],
     );
 
     rig.write_program(rig.root().join("bin/claude"), "#!/bin/sh\necho 'no licence' >&2; exit 1");
