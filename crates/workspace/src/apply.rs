@@ -12,6 +12,7 @@ use rustix::io::Errno;
 
 use crate::error::{Context, Result};
 use crate::folder::{Folder, file_type, present, split};
+use crate::owner::hand_over;
 use crate::scan::STAGING;
 use crate::store::Store;
 use crate::tree::{Delta, Entry, Kind};
@@ -56,6 +57,18 @@ impl Changes<'_> {
                     rustix::fs::fchmod(&file, Mode::from_raw_mode(entry.mode.into()))?;
                     flushes_each.then(|| file.sync_all()).transpose()?;
                 }
+            }
+            for (number, delta) in self
+                .deltas
+                .iter()
+                .enumerate()
+                .filter(|(_, delta)| delta.new.is_some_and(|new| new.has_content()))
+            {
+                hand_over(
+                    &staging,
+                    number.to_string().as_ref(),
+                    root.stat(&delta.path).ok().flatten(),
+                )?;
             }
             (durably && !flushes_each).then(|| rustix::fs::syncfs(&staging)).transpose()?;
             io::Result::Ok(())

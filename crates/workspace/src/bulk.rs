@@ -205,7 +205,8 @@ impl Contents {
         } else if file_type(stat) == FileType::RegularFile {
             let (mut from, stat) = self.source.file(path)?;
             let mut to = target.create_file(path, 0o600)?;
-            if !may_link || size(&stat) <= MOST_COPIED_BYTES {
+            // An overlay cannot copy up a file whose owner or group the sandbox does not map.
+            if !may_link || size(&stat) <= MOST_COPIED_BYTES || !crate::owner::is_ours(&stat) {
                 copy_bytes(&mut from, &mut to, size(&stat))?;
             } else if rustix::fs::ioctl_ficlone(&to, &from).is_err() {
                 target.remove(path)?;

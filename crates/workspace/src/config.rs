@@ -1,9 +1,9 @@
 //! The user's git configuration, and the part of it that may enter a sandbox.
 
 use std::env;
-use std::ffi::OsStr;
+
 use std::fmt::Write;
-use std::os::unix::ffi::OsStrExt;
+
 use std::path::{Path, PathBuf};
 
 use gix::bstr::ByteSlice;
@@ -16,6 +16,8 @@ use crate::repository::{GitDir, Head};
 /// Sections that hold credentials, name files that are absent inside, or start services.
 const HOST_SECTIONS: [&str; 8] =
     ["credential", "http", "imap", "include", "includeif", "maintenance", "sendemail", "url"];
+/// Includes can form a circle.
+const MOST_FILES: usize = 100;
 const HOST_KEYS: [&str; 4] = ["askpass", "fsmonitor", "gitproxy", "sshcommand"];
 const SECRET_WORDS: [&str; 6] = ["apikey", "api-key", "extraheader", "password", "secret", "token"];
 
@@ -37,10 +39,25 @@ pub struct GitConfig {
     /// The files that they came from.
     pub(crate) files: Vec<PathBuf>,
     home: PathBuf,
+    /// The addresses of the remotes, on which an include may depend.
+    remotes: Vec<String>,
 }
 
 impl GitConfig {
     pub fn load(home: &Path, git: &GitDir, head: &Head) -> Result<Self> {
+        let config = Self::read(home, git, head, Vec::new())?;
+        if !config.settings.iter().any(|setting| setting.remote_condition().is_some()) {
+            return Ok(config);
+        }
+        // As git does, read it all again once the remotes are known.
+        let urls = config
+            .settings
+            .into_iter()
+            .filter(|setting| setting.section == "remote" && setting.key == "url");
+        Self::read(home, git, head, urls.map(|setting| setting.value).collect())
+    }
+
+    fn read(home: &Path, git: &GitDir, head: &Head, remotes: Vec<String>) -> Result<Self> {
         let variable = |name| env::var_os(name).map(PathBuf::from);
         let mut files = Vec::new();
         if env::var_os("GIT_CONFIG_NOSYSTEM").is_none() {
@@ -57,13 +74,15 @@ impl GitConfig {
             ),
         }
         files.push((git.common.join("config"), Source::Local));
-        let mut config = Self { settings: Vec::new(), files: Vec::new(), home: home.to_owned() };
+        let mut config =
+            Self { settings: Vec::new(), files: Vec::new(), home: home.to_owned(), remotes };
         for (file, source) in files {
             config.add(file, source, git, head)?;
         }
         if config.is_on("extensions", "worktreeconfig") {
             config.add(git.own.join("config.worktree"), Source::Local, git, head)?;
         }
+        config.settings.extend(from_variables(|name| env::var(name).ok()));
         match config.get("extensions", "objectformat") {
             Some(format) if format != "sha1" => Err(Error::ObjectFormat(format.to_uppercase())),
             _ => Ok(config),
@@ -97,9 +116,25 @@ impl GitConfig {
                     value: if is_bare { "true".into() } else { value.to_string() },
                     local: source == Source::Local,
                 });
+                if let Some(included) = self.included_by_remote(section.meta().path.as_deref()) {
+                    self.add(included, source, git, head)?;
+                }
             }
         }
         Ok(())
+    }
+
+    /// The file that the last setting includes, if it is an include for a remote that this repository has.
+    fn included_by_remote(&self, from: Option<&Path>) -> Option<PathBuf> {
+        let setting = self.settings.last()?;
+        let (pattern, mode) =
+            (setting.remote_condition()?, gix::glob::wildmatch::Mode::NO_MATCH_SLASH_LITERAL);
+        let path = from?.parent()?.join(self.expanded(&setting.value));
+        let is_met = self
+            .remotes
+            .iter()
+            .any(|url| gix::glob::wildmatch(pattern.into(), url.as_str().into(), mode));
+        (is_met && !self.files.contains(&path) && self.files.len() < MOST_FILES).then_some(path)
     }
 
     /// The last value of a key outside any subsection. Both names are in lower case.
@@ -117,8 +152,11 @@ impl GitConfig {
 
     /// A setting that names a file, with `~/` expanded.
     pub(crate) fn path(&self, section: &str, key: &str) -> Option<PathBuf> {
-        let value = Path::new(OsStr::from_bytes(self.get(section, key)?.as_bytes()));
-        Some(value.strip_prefix("~").map_or_else(|_| value.to_owned(), |rest| self.home.join(rest)))
+        Some(self.expanded(self.get(section, key)?))
+    }
+
+    fn expanded(&self, path: &str) -> PathBuf {
+        Path::new(path).strip_prefix("~").map_or_else(|_| path.into(), |rest| self.home.join(rest))
     }
 
     pub(crate) fn excludes_file(&self) -> PathBuf {
@@ -159,12 +197,46 @@ impl Setting {
         self.section == section && self.subsection.is_none() && self.key == key
     }
 
+    fn remote_condition(&self) -> Option<&str> {
+        self.subsection
+            .as_deref()?
+            .strip_prefix("hasconfig:remote.*.url:")
+            .filter(|_| self.section == "includeif" && self.key == "path")
+    }
+
     fn belongs_to_host(&self) -> bool {
         HOST_SECTIONS.contains(&&*self.section)
             || (self.section == "gpg" && self.key == "program")
             || HOST_KEYS.contains(&&*self.key)
             || SECRET_WORDS.iter().any(|word| self.key.contains(word))
     }
+}
+
+/// The settings of `GIT_CONFIG_COUNT`. Each is given twice, since it outranks the repository's own and holds in every other.
+fn from_variables(variable: impl Fn(String) -> Option<String>) -> Vec<Setting> {
+    let count =
+        variable("GIT_CONFIG_COUNT".into()).and_then(|count| count.parse().ok()).unwrap_or(0_usize);
+    let setting = |number| {
+        let (name, value) = (
+            variable(format!("GIT_CONFIG_KEY_{number}"))?,
+            variable(format!("GIT_CONFIG_VALUE_{number}"))?,
+        );
+        let (start, key) = name.rsplit_once('.')?;
+        let (section, subsection) = start
+            .split_once('.')
+            .map_or((start, None), |(section, rest)| (section, Some(rest.to_owned())));
+        Some(Setting {
+            section: section.to_lowercase(),
+            subsection,
+            key: key.to_lowercase(),
+            value,
+            local: true,
+        })
+    };
+    (0..count)
+        .map_while(setting)
+        .flat_map(|setting| [Setting { local: false, ..setting.clone() }, setting])
+        .collect()
 }
 
 fn xdg_file(home: &Path, name: &str) -> PathBuf {
@@ -185,4 +257,36 @@ fn without_login(value: &str) -> String {
 
 pub(crate) fn quoted(value: &str) -> String {
     format!("\"{}\"", value.replace('\\', "\\\\").replace('"', "\\\"").replace('\n', "\\n"))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn variables_give_settings() {
+        let variables = [
+            ("COUNT", "2"),
+            ("KEY_0", "User.eMail"),
+            ("VALUE_0", "a@b"),
+            ("KEY_1", "remote.A.b.url"),
+            ("VALUE_1", "u"),
+        ];
+        let find = |name: String| {
+            variables
+                .iter()
+                .find(|(end, _)| name.ends_with(end))
+                .map(|(_, value)| (*value).to_owned())
+        };
+        let config = GitConfig {
+            settings: from_variables(find),
+            files: Vec::new(),
+            home: PathBuf::new(),
+            remotes: Vec::new(),
+        };
+        assert_eq!(
+            config.render(|setting| setting.local),
+            "[user]\n\temail = \"a@b\"\n[remote \"A.b\"]\n\turl = \"u\"\n"
+        );
+    }
 }

@@ -33,6 +33,13 @@ impl Workspace {
                 dirs.state.display()
             )));
         }
+        if let Some((user, group)) = crate::owner::other_than_root(project).filter(|_| record.here)
+        {
+            return Err(Error::Refused(format!(
+                "this checkout belongs to user {user}, and root has no power over it inside a sandbox\nhelp: leave out `--here`, or run \
+ toprope as its owner, as with `docker run --user {user}:{group}`"
+            )));
+        }
         let config = GitConfig::load(&dirs.home, &git, &git.head()?)?;
         let _in_use = crate::collect::hold_shared(dirs)?;
         let (shared, bounds) = (shared_folder(dirs, project)?, bounds(dirs, record, options)?);

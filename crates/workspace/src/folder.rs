@@ -11,6 +11,8 @@ use std::path::{Path, PathBuf};
 use rustix::fs::{AtFlags, FileType, Mode, OFlags, RawDir, ResolveFlags, Stat};
 use rustix::io::Errno;
 
+use crate::owner::hand_over;
+
 /// The largest file of git's own, such as an index or a list of refs, that is read into memory.
 const MAX_READ_BYTES: u64 = 1 << 30;
 
@@ -53,7 +55,10 @@ impl Folder {
         }
         path.as_ref().iter().try_fold(self.folder("")?, |parent, name| {
             match rustix::fs::mkdirat(&parent, name, Mode::from_raw_mode(0o777)) {
-                Ok(()) | Err(Errno::EXIST) => parent.folder(name),
+                Ok(()) => {
+                    hand_over(&parent, name.as_ref(), None).and_then(|()| parent.folder(name))
+                }
+                Err(Errno::EXIST) => parent.folder(name),
                 Err(error) => Err(error.into()),
             }
         })
@@ -82,7 +87,8 @@ impl Folder {
 
     pub fn create_file(&self, path: impl AsRef<Path>, mode: u32) -> io::Result<File> {
         let flags = OFlags::WRONLY | OFlags::CREATE | OFlags::EXCL;
-        self.open_below(path.as_ref(), flags, mode).map(File::from)
+        let file = self.open_below(path.as_ref(), flags, mode)?;
+        hand_over(self, path.as_ref(), None).map(|()| file.into())
     }
 
     /// Replaces a file in one step.

@@ -3,6 +3,7 @@
 use std::ffi::{OsStr, OsString};
 use std::fs::File;
 use std::io::Write;
+use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output, Stdio};
 use std::{env, thread};
@@ -20,12 +21,16 @@ const NO_PROGRAMS: [&str; 6] =
 pub struct Git {
     variables: Vec<(&'static str, OsString)>,
     folder: Option<PathBuf>,
+    /// The user and group to run as.
+    owner: Option<(u32, u32)>,
 }
 
 impl Git {
     /// The user's own repository, with the user's configuration. Use it for refs and objects only.
     pub(crate) fn of_user(git: &GitDir) -> Self {
-        Self::default().with("GIT_DIR", &git.own).with("GIT_COMMON_DIR", &git.common)
+        Self { owner: crate::owner::other_than_root(&git.common), ..Self::default() }
+            .with("GIT_DIR", &git.own)
+            .with("GIT_COMMON_DIR", &git.common)
     }
 
     /// A git directory of toprope's own, with no configuration from elsewhere.
@@ -58,6 +63,9 @@ impl Git {
     /// The command, for a caller that needs its streams.
     pub fn command(&self) -> Command {
         let mut command = Command::new("git");
+        if let Some((user, group)) = self.owner {
+            command.uid(user).gid(group);
+        }
         // A toprope started from a git hook inherits variables that point at another repository.
         let is_identity = |name: &[u8]| {
             ["GIT_AUTHOR_", "GIT_COMMITTER_", "GIT_CONFIG_"].iter().any(|p| name.starts_with_str(p))

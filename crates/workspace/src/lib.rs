@@ -25,6 +25,7 @@ mod land;
 mod merge;
 mod mounts;
 mod outgoing;
+mod owner;
 mod pool;
 mod preset;
 mod repository;

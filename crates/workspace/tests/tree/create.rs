@@ -113,3 +113,21 @@ fn a_large_tree_passes_from_session_to_session_and_nothing_of_the_last_one_with_
     idle.workspace.reclaim_tree().unwrap();
     assert_eq!(idle.sh("cat my.log; git status --porcelain"), "notes\n");
 }
+
+#[test]
+fn an_identity_that_depends_on_the_remote_is_the_one_that_git_would_use() {
+    let project = Project::new(
+        "git config --unset user.email; git remote add origin https://example.com/work/app; mkdir ../home; cd ../home
+         git config -f .gitconfig user.email private@example.com
+         for place in work other; do
+             git config -f $place user.email $place@example.com
+             git config -f .gitconfig \"includeIf.hasconfig:remote.*.url:https://example.com/$place/**.path\" $place
+         done",
+    );
+    let by_git = project.sh("GIT_CONFIG_GLOBAL=$PWD/../home/.gitconfig git config user.email");
+    assert_eq!(by_git, "work@example.com\n");
+    assert_eq!(
+        project.session("s").workspace.config().unwrap().get("user", "email"),
+        Some(by_git.trim())
+    );
+}
