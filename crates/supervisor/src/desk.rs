@@ -22,7 +22,7 @@ pub enum AnswerError {
     #[error(
         "the policy wants someone other than you to approve this\nhelp: an approver can, on the team server's first page"
     )]
-    NotYours,
+    NeedsOther,
 }
 
 /// Why a question got no answer.
@@ -173,7 +173,7 @@ impl Desk {
             .ok_or_else(|| AnswerError::NotOpen(id.into()))?;
         let choice = choose(&state.open[position].question.choices, reply)?;
         if state.open[position].for_other != is_other && (is_other || !is_refusal(choice)) {
-            return Err(AnswerError::NotYours);
+            return Err(AnswerError::NeedsOther);
         }
         let open = state.open.remove(position);
         drop(state);

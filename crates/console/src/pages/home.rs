@@ -42,7 +42,7 @@ fn view(app: &App, shown: usize) -> Page {
             }
             td { (app.short(&record.project)) small { (record.harness.as_deref().unwrap_or("command")) " · " (record.profile.to_string()) } }
             td.tight {
-                (state_badge(state, questions.iter().any(|(id, _)| *id == record.id)))
+                (state_badge(state, questions.iter().filter(|(id, _)| *id == record.id)))
                 @if state == SessionState::Ended && may_have_work(dirs, record) { " " (Tone::Info.badge("to land")) }
             }
             td.tight { (cost.to_string()) }

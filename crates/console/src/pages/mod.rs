@@ -139,7 +139,11 @@ impl App {
     }
 }
 
-fn state_badge(state: SessionState, waits: bool) -> Markup {
+fn state_badge<'a>(
+    state: SessionState,
+    mut questions: impl Iterator<Item = &'a (String, Question)>,
+) -> Markup {
+    let waits = questions.any(|(_, question)| question.kind != toprope_core::QuestionKind::Drift);
     match state {
         SessionState::Running if waits => Tone::Warn.badge("waiting"),
         SessionState::Running => Tone::Good.badge(state),

@@ -125,7 +125,7 @@ impl Session {
             )));
         }
         if self.needs_other_approver(&action, None) {
-            return Err(crate::desk::AnswerError::NotYours.into());
+            return Err(crate::desk::AnswerError::NeedsOther.into());
         }
         let mut granted = vec![action.clone()];
         granted.extend(decision.asked.into_iter().filter(|_| action.kind == ActionKind::Shell));

@@ -49,7 +49,7 @@ fn framed(app: &App, record: &SessionRecord, tab: &str, content: Markup) -> Page
     let page = html! {
         header #head .top data-live {
             div {
-                h1 { (name) " " (state_badge(state, !questions.is_empty())) }
+                h1 { (name) " " (state_badge(state, questions.iter())) }
                 p { @if let Some(goal) = goal { (excerpt(goal)) " · " } (app.short(project)) " · " (parts::time(record.started)) }
             }
             div.actions {

@@ -98,7 +98,7 @@ fn branch(app: &App, child: &SessionRecord, family: &[SessionRecord]) -> Markup 
     html! {
         ol.graph.branch {
             li.info {
-                div.point { div { a href={ "sessions/" (child.id) "/timeline" } { (child.name) } " " (state_badge(toprope_supervisor::state(&app.setting.dirs, child), false)) } }
+                div.point { div { a href={ "sessions/" (child.id) "/timeline" } { (child.name) } " " (state_badge(toprope_supervisor::state(&app.setting.dirs, child), std::iter::empty())) } }
                 @for grandchild in children { (branch(app, grandchild, family)) }
             }
             @for checkpoint in latest.iter().rev() { li class=(tone(checkpoint).class()) { div.point { (label(checkpoint, None)) } } }

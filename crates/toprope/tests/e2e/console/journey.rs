@@ -49,9 +49,6 @@ fn a_person_takes_claude_from_the_dialog_to_a_landing() {
         Usage { input: 9000, cache_read: 20_000, cache_write: 0, output: 2500, reasoning: 0 };
     let agent = rig.agent(Agent::Claude, steps.map(|step| step.using(usage)));
     agent.onboard();
-    // Its errands at a first interactive start are not this test's subject.
-    rig.set_env("CLAUDE_CODE_DISABLE_OFFICIAL_MARKETPLACE_AUTOINSTALL", "1");
-    rig.write("~/.claude/settings.json", r#"{"disableDeepLinkRegistration": "disable"}"#);
     rig.write("~/.config/toprope/prices.toml", "'*' = { input = 5, output = 25 }");
     rig.roped(
         &["--name", "bump-dependencies", "--goal", "Update the lockfile"],
@@ -160,7 +157,7 @@ fn the_audit_the_policy_and_an_agents_words_are_shown_as_text() {
     let markup = "<img src=x onerror=document.title=1>";
     let (console, url) = rig.console();
     let browser = Browser::start();
-    browser.open(&console.stdout().lines().next().unwrap().to_owned());
+    browser.open(console.stdout().trim());
     browser.click("button", "New session");
     browser.fill("[name=goal]", markup);
     browser.fill("[name=command]", "no-such-agent\n");

@@ -44,23 +44,21 @@ fn no_event_is_lost_or_repeated_when_a_server_and_the_database_die() {
         }
         // Holds the next inserts inside their transactions, so that each kill is mid-stream.
         let stall = |org: &Organisation| {
-            org.database.query("UPDATE stall SET seconds = 2");
-            let sleeping = "SELECT count(*) FROM pg_stat_activity WHERE wait_event = 'PgSleep'";
-            wait_until("inserts in flight", || {
-                org.database.query(sleeping).parse::<u8>().unwrap() >= 3
-            });
-            org.database.query("UPDATE stall SET seconds = 0");
+            org.database.query("INSERT INTO stall DEFAULT VALUES");
+            let sleeping = "SELECT count(*) > 2 FROM pg_stat_activity WHERE wait_event = 'PgSleep'";
+            wait_until("inserts in flight", || org.database.query(sleeping) == "t");
         };
         org.database.query(
-            "CREATE TABLE stall AS SELECT 0 AS seconds;
-             CREATE FUNCTION stall() RETURNS trigger LANGUAGE plpgsql
-               AS 'BEGIN PERFORM pg_sleep(seconds) FROM stall WHERE seconds > 0; RETURN NULL; END';
+            "CREATE TABLE stall ();
+             CREATE FUNCTION stall() RETURNS trigger LANGUAGE plpgsql AS
+               'BEGIN WHILE EXISTS (SELECT FROM stall) LOOP PERFORM pg_sleep(0.1); END LOOP; RETURN NULL; END';
              CREATE TRIGGER stall AFTER INSERT ON events EXECUTE FUNCTION stall()",
         );
         grows("uploads", &sent);
         stall(&org);
         let url = first.url.clone();
         drop(first);
+        org.database.query("DELETE FROM stall");
         grows("failed uploads", &failed);
         let first = org.serve_at(&url);
         grows("uploads", &sent);
@@ -68,6 +66,7 @@ fn no_event_is_lost_or_repeated_when_a_server_and_the_database_die() {
         org.database.crash();
         grows("failed uploads", &failed);
         org.database.restart();
+        org.database.query("DELETE FROM stall");
         grows("uploads", &sent);
         first
     });
