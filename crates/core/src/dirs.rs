@@ -24,6 +24,8 @@ pub struct Dirs {
 impl Dirs {
     pub fn from_env() -> Result<Self, NoHome> {
         let home = env::home_dir().filter(|home| home.is_absolute()).ok_or(NoHome)?;
+        // Projects are known by their real paths, and a rule about `~/` must match those.
+        let home = home.canonicalize().unwrap_or(home);
         let xdg = |variable, default| {
             let set = env::var_os(variable).map(PathBuf::from).filter(|path| path.is_absolute());
             set.unwrap_or_else(|| home.join(default)).join("toprope")

@@ -94,6 +94,7 @@ impl Session {
         variables.insert("PWD".into(), self.opened.cwd.clone().into());
         Spec {
             home: self.dirs.home.clone(),
+            home_as_typed: std::env::home_dir(),
             tree: self.opened.project.clone(),
             shared_tree: self.opened.here,
             scratch: self.dir.join(SCRATCH),

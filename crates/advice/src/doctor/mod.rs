@@ -78,9 +78,32 @@ pub fn installed_agents(host: &Host) -> Vec<Harness> {
     recognise(&["sh".into()], host).harnesses().into()
 }
 
+const OLDEST_GIT: [u32; 2] = [2, 38];
+
+fn git_version(git: &std::path::Path) -> Vec<u32> {
+    let said = std::process::Command::new(git)
+        .arg("version")
+        .output()
+        .map(|output| output.stdout)
+        .unwrap_or_default();
+    String::from_utf8_lossy(&said)
+        .trim()
+        .split([' ', '.'])
+        .filter_map(|number| number.parse().ok())
+        .collect()
+}
+
 pub fn programs(host: &Host) -> [Checkup; 2] {
     let git = match which::which_in("git", host.env.get("PATH"), &host.cwd) {
-        Ok(path) => Checkup::ok("git", path.display().to_string()),
+        Ok(path) if git_version(&path) >= OLDEST_GIT.into() => {
+            Checkup::ok("git", path.display().to_string())
+        }
+        Ok(_) => Checkup::new(
+            "git",
+            Status::Failed,
+            "git is too old to merge work when it lands",
+            "install git 2.38 or later",
+        ),
         Err(_) => Checkup::new("git", Status::Failed, "git is not on PATH", "install git"),
     };
     let agents = match &installed_agents(host)[..] {

@@ -10,6 +10,7 @@ use std::ffi::OsString;
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use toprope_core::pattern::normalize;
 use toprope_core::{INSIDE_BINARY, INSIDE_DIR, Mount};
 
 use crate::error::{During, Error};
@@ -20,6 +21,8 @@ use crate::wire::Layout;
 pub struct Spec {
     /// The user's home folder. Inside, that path holds a folder of `scratch`.
     pub home: PathBuf,
+    /// What the user calls it, which may lead there through a link.
+    pub home_as_typed: Option<PathBuf>,
     /// The project's root.
     pub tree: PathBuf,
     /// Whether the tree is the user's own checkout, where the host's programs may listen.
@@ -47,6 +50,7 @@ impl Spec {
         let mut layout = Layout { tree: self.tree.clone(), ..Layout::default() };
         system::add(&mut layout);
         layout.mounts.push(Mount::writable(own_home, &self.home));
+        self.home_as_typed.iter().for_each(|typed| drop(layout.follow(typed)));
         toolchains::add(self, &mut layout);
         programs::add(self, &mut layout);
         self.add_own_programs(&mut layout)?;
@@ -121,7 +125,27 @@ impl Spec {
 impl Layout {
     fn shows(&self, path: &Path) -> bool {
         self.mounts.iter().any(|mount| shows_host_path(mount, path))
-            || self.links.iter().any(|(link, _)| path.starts_with(link))
+    }
+
+    /// Gives a path's real place, and copies the links on the way that no mount shows. Links in the tree are
+    /// the repository's word, and are not followed.
+    fn follow(&mut self, path: &Path) -> PathBuf {
+        const MAX_LINKS: usize = 40;
+        let mut path = path.to_owned();
+        for _ in 0..MAX_LINKS {
+            let outside = path
+                .ancestors()
+                .filter(|above| above.is_absolute() && !above.starts_with(&self.tree));
+            let links =
+                outside.filter_map(|above| Some((above.to_owned(), fs::read_link(above).ok()?)));
+            let Some((link, target)) = links.last() else { break };
+            let real = link.parent().unwrap_or(&link).join(&target);
+            path = normalize(&real.join(path.strip_prefix(&link).unwrap_or(&path)));
+            if !self.shows(&link) && !self.links.iter().any(|(known, _)| *known == link) {
+                self.links.push((link, target));
+            }
+        }
+        path
     }
 }
 

@@ -13,6 +13,7 @@ pub(super) fn add(spec: &Spec, layout: &mut Layout) {
     let mut wanted = BTreeSet::new();
     let mut programs = spec.programs.clone();
     for folder in spec.path_folders() {
+        let folder = layout.follow(&folder);
         if spec.is_narrow(&folder) && !layout.shows(&folder) && folder.is_dir() {
             // Installers put links here, to programs that live elsewhere.
             let entries = fs::read_dir(&folder).into_iter().flatten().flatten();
@@ -25,6 +26,10 @@ pub(super) fn add(spec: &Spec, layout: &mut Layout) {
     programs.extend(spec.variable("VIRTUAL_ENV").map(|venv| Path::new(venv).join("bin/python")));
     programs.push(spec.tree.join(".venv/bin/python"));
     for program in programs {
+        let program = program
+            .parent()
+            .zip(program.file_name())
+            .map_or(program.clone(), |(folder, name)| layout.follow(folder).join(name));
         // The repository's own links are not trusted to name anything but an installed Python.
         let from_tree = program.starts_with(&spec.tree);
         for file in
@@ -42,11 +47,9 @@ pub(super) fn add(spec: &Spec, layout: &mut Layout) {
     }
     // A folder sorts before what it holds.
     for path in wanted {
-        if !layout.shows(&path) {
-            match fs::read_link(&path) {
-                Ok(target) if !path.is_dir() => layout.links.push((path, target)),
-                _ => layout.mounts.push(Mount::read_only(&path, &path)),
-            }
+        let real = layout.follow(&path);
+        if !layout.shows(&real) && spec.is_narrow(&real) {
+            layout.mounts.push(Mount::read_only(&real, &real));
         }
     }
 }

@@ -13,10 +13,9 @@ const FOLDERS: &str = "/usr /bin /sbin /lib /lib32 /lib64 /libx32 /etc /opt /sys
 
 pub(super) fn add(layout: &mut Layout) {
     for folder in FOLDERS.split(' ').map(Path::new) {
-        match fs::read_link(folder) {
-            Ok(target) => layout.links.push((folder.into(), target)),
-            Err(_) if folder.is_dir() => layout.mounts.push(Mount::read_only(folder, folder)),
-            Err(_) => {}
+        let real = layout.follow(folder);
+        if !layout.shows(&real) && real.is_dir() {
+            layout.mounts.push(Mount::read_only(&real, &real));
         }
     }
     if rustix::process::geteuid().is_root() {

@@ -29,14 +29,15 @@ const TOKEN_FILES: [&str; 3] = ["credentials", "credentials.toml", "corefx/crypt
 
 pub(super) fn add(spec: &Spec, layout: &mut Layout) {
     let usual = FOLDERS.split(' ').map(|folder| spec.home.join(folder));
-    let named =
-        FOLDER_VARIABLES.split(' ').filter_map(|name| spec.variable(name)).map(PathBuf::from);
+    let named = FOLDER_VARIABLES
+        .split(' ')
+        .filter_map(|name| spec.variable(name))
+        .map(|folder| layout.follow(folder.as_ref()));
     let mut folders: Vec<_> =
         usual.chain(named).filter(|folder| folder.is_dir() && spec.is_narrow(folder)).collect();
     folders.sort();
     folders.dedup_by(|inner, outer| inner.starts_with(outer));
     for folder in folders {
-        // Overlay options give `,` and `:` a meaning.
         let key =
             folder.to_string_lossy().replace(|character: char| !character.is_alphanumeric(), "_");
         let upper = |scratch: &PathBuf| scratch.join(format!("{key}.upper"));

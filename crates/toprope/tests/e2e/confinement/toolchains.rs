@@ -98,3 +98,22 @@ fn an_overlaid_folder_can_be_removed_moved_and_made_again() {
     }
     assert!(rig.exists("node_modules/a/7"));
 }
+
+#[test]
+fn a_home_folder_and_programs_behind_links_keep_their_rules_and_places() {
+    let rig = rig();
+    let linked = rig.root().join("linked-home");
+    symlink(rig.home(), &linked).unwrap();
+    rig.set_env("HOME", &linked);
+    rig.write_program(rig.root().join("tool-1.2/bin/tool"), "#!/bin/sh\necho tool ran\n");
+    symlink("tool-1.2", rig.root().join("tool")).unwrap();
+    rig.write_program("~/.local/bin/own", "#!/bin/sh\necho own ran\n");
+    rig.prepend_path(&rig.root().join("tool/bin"));
+    rig.prepend_path(&linked.join(".local/bin"));
+    rig.write("notes.txt", "canary-7f3");
+    rig.user_policy(
+        "permissions = [{ action = 'read', resource = '~/project/notes.txt', effect = 'deny' }]",
+    );
+    let script = format!("tool; own; cat notes.txt {}/project/README.md", linked.display());
+    rig.roped(&[], &script).stdout_has("tool ran\nown ran\n# Project").lacks("canary-7f3");
+}
