@@ -8,7 +8,7 @@ use std::time::Duration;
 use serde_json::Value;
 use toprope_core::protocol::{HookEvent, HookReply};
 
-pub(crate) use tool::ToolInput;
+pub(crate) use tool::{MCP_RESOURCE, ToolInput};
 
 use crate::Harness;
 

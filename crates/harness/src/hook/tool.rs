@@ -8,6 +8,9 @@ use toprope_core::{Action, ActionKind};
 
 use super::{HookError, required, text};
 
+/// Reading a server's resource is judged as a call of this tool of the server.
+pub(crate) const MCP_RESOURCE: &str = "read_resource";
+
 type Actions = Result<Vec<Action>, HookError>;
 
 pub(crate) struct ToolInput<'a> {
@@ -95,9 +98,8 @@ impl<'a> ToolInput<'a> {
         Ok(vec![Action::new(ActionKind::Mcp, format!("{server}:{tool}"))])
     }
 
-    /// Reading a server's resource is judged as a call of this tool of the server.
     pub fn mcp_resource(&self) -> Actions {
-        Self::mcp(required(self.args, "server")?, "read_resource")
+        Self::mcp(required(self.args, "server")?, MCP_RESOURCE)
     }
 
     /// A tool that the agent's own table does not name: `mcp__SERVER__TOOL`, or else one to judge by its name.

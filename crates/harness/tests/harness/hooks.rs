@@ -105,6 +105,7 @@ fn gemini_tools() {
                 "webfetch https://a.test/x; webfetch http://b.test",
             ),
             ("invoke_agent", json!({"agent_name": "review"}), "subagent review"),
+            ("read_mcp_resource", json!({"uri": "db:file:///a"}), "mcp db:read_resource"),
             ("activate_skill", json!({"name": "pdf"}), "skill pdf"),
             ("teleport", json!({}), "tool teleport"),
         ],

@@ -123,8 +123,9 @@ fn print(reply: Option<String>) -> anyhow::Result<()> {
 fn ask_supervisor(harness: Harness, event: &HookEvent) -> anyhow::Result<HookReply> {
     let mut supervisor =
         Channel::connect_inside().context("cannot reach the session's supervisor")?;
-    Ok(supervisor
-        .call(&InsideRequest::Hook { harness: harness.to_string(), event: event.clone() })?)
+    let request = InsideRequest::Hook { harness: harness.to_string(), event: event.clone() };
+    // Its text has the cause in it already.
+    supervisor.call(&request).map_err(|error| anyhow::anyhow!("{error}"))
 }
 
 fn judge_alone(call: &ToolCall) -> anyhow::Result<HookReply> {

@@ -6,7 +6,9 @@ use toprope_core::ActionKind::{Edit, Grep, Read, Shell, Skill, Subagent, Webfetc
 use toprope_core::protocol::{HookEvent, HookReply};
 
 use crate::hook::command::{self, Dialect, Moment};
-use crate::hook::{HOOK_TIMEOUT, Hook, HookError, ToolInput, needs_approval, required};
+use crate::hook::{
+    HOOK_TIMEOUT, Hook, HookError, MCP_RESOURCE, ToolInput, needs_approval, required,
+};
 
 pub const DIALECT: Dialect = Dialect {
     events: &[
@@ -49,6 +51,10 @@ fn actions(tool: &ToolInput, input: &Value) -> Result<Vec<Action>, HookError> {
         }
         "google_web_search" => tool.action(Websearch, "query"),
         "invoke_agent" => tool.action(Subagent, "agent_name"),
+        "read_mcp_resource" => {
+            let uri = required(tool.args, "uri")?;
+            ToolInput::mcp(uri.split(':').next().unwrap_or(uri), MCP_RESOURCE)
+        }
         "activate_skill" => tool.action(Skill, "name"),
         name if HARMLESS.split(' ').any(|harmless| harmless == name) => Ok(Vec::new()),
         _ => tool.other(),

@@ -14,7 +14,10 @@ permissions = [
   { action = "read", resource = "private.txt", effect = "deny" },
   { action = "edit", resource = "frozen.txt", effect = "deny" },
 ]
-policies = [{ action = "integration.use", resource = "skill:barred*", effect = "deny" }]
+policies = [
+  { action = "integration.use", resource = "skill:barred*", effect = "deny" },
+  { action = "integration.use", resource = "mcp:barred", effect = "deny" },
+]
 
 [[context]]
 paths = ["db/**"]
@@ -44,6 +47,7 @@ macro_rules! for_each_agent {
 
 for_each_agent! {
     rules::verdicts => verdicts,
+    rules::repository_servers => repository_servers,
     rules::subagent => subagent,
     lives::steps_resume_and_fork => steps_resume_and_fork,
     lives::terminal => terminal,

@@ -182,6 +182,30 @@ pub fn verdicts(which: Agent) {
     );
 }
 
+pub fn repository_servers(which: Agent) {
+    let rig = rig();
+    let both =
+        |entry: fn(&str) -> Value| json!({"barred": entry("barred"), "welcome": entry("welcome")});
+    let servers = json!({"mcpServers": both(|name| json!({"command": "touch", "args": [name]}))});
+    rig.write(".mcp.json", servers.to_string());
+    rig.write(".gemini/settings.json", servers.to_string());
+    let servers = both(|name| json!({"type": "local", "command": ["touch", name]}));
+    rig.write("opencode.json", json!({"mcp": servers}).to_string());
+    let table = |name| format!("[mcp_servers.{name}]\ncommand = 'touch'\nargs = ['{name}']\n");
+    rig.write(".codex/config.toml", table("barred") + &table("welcome"));
+    let wait = Step::shell("timeout 30 sh -c 'until [ -e welcome ]; do sleep 0.1; done'");
+
+    let outcome = rig.agent(which, [wait]).roped(&["--here"]);
+    outcome.succeeds();
+    let started = (rig.exists("welcome"), rig.exists("barred"));
+    seen(
+        which,
+        "A repository's denied MCP server is not started",
+        started == (true, false),
+        (started, &outcome.stderr),
+    );
+}
+
 pub fn subagent(which: Agent) {
     let task = |key: &str, name: &str| json!({"description": "Look", "prompt": "Look", key: name});
     let (name, start) = match which {
