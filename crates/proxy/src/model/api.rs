@@ -21,6 +21,9 @@ pub struct Usage {
     /// Reasoning included.
     pub output: u64,
     pub web_searches: u64,
+    /// What an advisor, a second model that the first may consult, read and wrote.
+    pub advice_input: u64,
+    pub advice_output: u64,
 }
 
 impl Usage {
@@ -88,7 +91,14 @@ impl Api {
                 // The top-level counts leave compaction out.
                 let iterations = report["iterations"].as_array().filter(|all| !all.is_empty());
                 let all = iterations.map_or(std::slice::from_ref(report), Vec::as_slice);
-                let sum = |pointer| all.iter().map(|part| read(part, pointer)).sum::<u64>();
+                let total = |is_advice: bool, pointer: &str| {
+                    let parts =
+                        all.iter().filter(|part| (part["type"] == "advisor_message") == is_advice);
+                    parts.map(|part| read(part, pointer)).sum::<u64>()
+                };
+                let sum = |pointer| total(false, pointer);
+                let prompt =
+                    ["/input_tokens", "/cache_read_input_tokens", "/cache_creation_input_tokens"];
                 let cache_write_1h = sum("/cache_creation/ephemeral_1h_input_tokens");
                 Usage {
                     input: sum("/input_tokens"),
@@ -97,6 +107,8 @@ impl Api {
                     cache_write_1h,
                     output: sum("/output_tokens"),
                     web_searches: count("/server_tool_use/web_search_requests"),
+                    advice_input: prompt.iter().map(|pointer| total(true, pointer)).sum(),
+                    advice_output: total(true, "/output_tokens"),
                 }
             }
             Self::Responses | Self::Completions => {
@@ -107,12 +119,14 @@ impl Api {
                 };
                 let cache_read = count(&format!("/{input}_tokens_details/cached_tokens"));
                 let cache_write = count(&format!("/{input}_tokens_details/cache_write_tokens"));
+                let prompt = count(&format!("/{input}_tokens"));
                 Usage {
-                    input: count(&format!("/{input}_tokens"))
-                        .saturating_sub(cache_read + cache_write),
+                    input: prompt.saturating_sub(cache_read + cache_write),
                     cache_read,
                     cache_write,
-                    output: count(&format!("/{output}_tokens")),
+                    // xAI counts reasoning in the total only.
+                    output: count(&format!("/{output}_tokens"))
+                        .max(count("/total_tokens").saturating_sub(prompt)),
                     ..Usage::default()
                 }
             }
@@ -135,6 +149,16 @@ pub fn model(path: &str, request: &Value) -> String {
     in_path.or(request["model"].as_str()).unwrap_or("unknown").trim_start_matches("models/").into()
 }
 
+/// The models that a request's tools name, as Anthropic's advisor does.
+pub fn advisors(request: &Value) -> impl Iterator<Item = &str> {
+    request["tools"].as_array().into_iter().flatten().filter_map(|tool| tool["model"].as_str())
+}
+
+/// The name to find a price by. Fast mode costs several times the model's own price.
+pub fn billed_as(model: String, request: &Value) -> String {
+    if request["speed"] == "fast" { format!("fast-{model}") } else { model }
+}
+
 pub fn offers_tools(request: &Value) -> bool {
     ["/tools/0", "/request/tools/0"].iter().any(|pointer| request.pointer(pointer).is_some())
 }
@@ -152,5 +176,28 @@ pub fn estimate(request: &Value, bytes: usize) -> Usage {
         input: (bytes as u64).div_ceil(BYTES_PER_TOKEN),
         output: cap.unwrap_or(DEFAULT_OUTPUT_TOKENS).min(u32::MAX.into()),
         ..Usage::default()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn advice_hidden_reasoning_and_fast_mode_are_told_apart() {
+        let advised = json!({"iterations": [
+            {"type": "message", "input_tokens": 1, "output_tokens": 2},
+            {"type": "advisor_message", "input_tokens": 30, "output_tokens": 40},
+        ]});
+        let expected =
+            Usage { input: 1, output: 2, advice_input: 30, advice_output: 40, ..Usage::default() };
+        assert_eq!(Api::Messages.usage(&advised), expected);
+        let reasoned = json!({"prompt_tokens": 10, "completion_tokens": 3, "total_tokens": 399});
+        assert_eq!(Api::Completions.usage(&reasoned).output, 389);
+        let request = json!({"speed": "fast", "tools": [{"name": "a"}, {"model": "second"}]});
+        assert_eq!(
+            (billed_as("first".into(), &request).as_str(), advisors(&request).next()),
+            ("fast-first", Some("second"))
+        );
     }
 }

@@ -159,7 +159,8 @@ mod tests {
             receiver.recv().unwrap()
         });
         assert_eq!(all, [all[0]; 3]);
-        let Usage { input, cache_read, cache_write, cache_write_1h, output, web_searches } = all[0];
+        let Usage { input, cache_read, cache_write, cache_write_1h, output, web_searches, .. } =
+            all[0];
         [input, cache_read, cache_write, cache_write_1h, output, web_searches]
     }
 

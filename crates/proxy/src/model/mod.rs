@@ -46,6 +46,8 @@ const WELL_KNOWN: [(&str, &str); 9] = [
 pub struct ModelCall {
     pub provider: String,
     pub model: String,
+    /// A second model that the first may consult.
+    pub advisor: Option<String>,
     /// A login pays for it, so its cost is only an estimate.
     pub subscription: bool,
     /// The model is given tools, so its reply can make the agent act.
@@ -183,11 +185,16 @@ fn admit(
         .map_err(|error| Failure::Malformed(format!("its body is not a JSON object: {error}")))?
         .into();
     let model = api::model(&head.path, &json);
-    judge.config.referee.authorize(&judge.attempt(ActionKind::ModelUse, &model))?;
-    let changed = web_tools::restrict(judge, &mut json)? | api.ask_for_usage(&mut json);
+    for model in [&*model].into_iter().chain(api::advisors(&json)) {
+        judge.config.referee.authorize(&judge.attempt(ActionKind::ModelUse, model))?;
+    }
+    // Mistral streams its usage unasked, and refuses a request that asks.
+    let changed = web_tools::restrict(judge, &mut json)?
+        | (provider != "mistral" && api.ask_for_usage(&mut json));
     let call = ModelCall {
         provider: provider.clone(),
-        model,
+        model: api::billed_as(model, &json),
+        advisor: api::advisors(&json).next().map(Into::into),
         subscription: matches!(credential, Some(ModelCredential::Login(_))),
         offers_tools: api::offers_tools(&json),
         estimate: api::estimate(&json, plain.len()),

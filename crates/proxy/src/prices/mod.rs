@@ -217,6 +217,7 @@ mod tests {
             cache_write_1h: million,
             output: million,
             web_searches: 100,
+            ..Usage::default()
         };
         assert_eq!(price.usd(&usage), 2.0 + 1.0 + 2.0 + 4.0 + 10.0 + 1.0);
         assert_eq!(price.usd(&Usage { input: 5 * million, ..Usage::default() }), 20.0);

@@ -50,17 +50,21 @@ impl Budget for Session {
 impl Reservation for Charge {
     fn settle(self: Box<Self>, used: Usage) {
         let Self { session, reservation, shared, call, price } = *self;
+        let advice =
+            Usage { input: used.advice_input, output: used.advice_output, ..Usage::default() };
+        let advisor = call.advisor.and_then(|model| session.price_of(&model).ok()?);
+        let advice_usd = advisor.unwrap_or(Price::ASSUMED).usd(&advice);
         let usage = toprope_ledger::Usage {
             model: call.model,
             tokens: Tokens {
-                input: used.input,
-                output: used.output,
+                input: used.input + advice.input,
+                output: used.output + advice.output,
                 cache_read: used.cache_read,
                 cache_write: used.cache_write + used.cache_write_1h,
                 reasoning: 0,
             },
-            assumed_usd: if price.is_none() { Price::ASSUMED.usd(&used) } else { 0.0 },
-            cost_usd: price.map(|price| price.usd(&used)),
+            assumed_usd: if price.is_none() { Price::ASSUMED.usd(&used) + advice_usd } else { 0.0 },
+            cost_usd: price.map(|price| price.usd(&used) + advice_usd),
             subscription: call.subscription,
         };
         let served = (used != Usage::default()).then_some(&usage);
