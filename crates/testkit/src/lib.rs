@@ -1,4 +1,4 @@
-//! Scratch machines and servers for tests and benchmarks. See `docs/testing.md`.
+//! Scratch machines and servers for tests and benchmarks.
 
 #![expect(clippy::unwrap_used, reason = "a panic is how a test fails")]
 

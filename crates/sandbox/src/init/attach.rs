@@ -193,7 +193,10 @@ fn with_room(folder: &OwnedFd) -> io::Result<OwnedFd> {
 pub fn pivot(root: &OwnedFd) -> io::Result<()> {
     rustix::process::fchdir(root)?;
     rustix::process::pivot_root(".", ".")?;
-    rustix::mount::unmount(".", rustix::mount::UnmountFlags::DETACH)?;
+    // The host's root now lies on top of ours, with the store on top of that. `/..` leads to the topmost.
+    while rustix::fs::stat("/..")?.st_dev != fstat(root)?.st_dev {
+        rustix::mount::unmount("/..", rustix::mount::UnmountFlags::DETACH)?;
+    }
     Ok(rustix::process::chdir("/")?)
 }
 

@@ -11,18 +11,14 @@ use toprope_harness::Host;
 use toprope_policy::{Policy, SessionLayer};
 use toprope_verify::{Finding, Report, Standing, Subject};
 
-use super::run::flags::{PolicyFlags, RunFlags, ScopeFlags};
+use super::run::flags::{PlaceFlags, PolicyFlags, RunFlags, ScopeFlags};
 use crate::output::{self, Listing};
 use crate::sessions;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// Verify a session that works in the checkout itself
-    #[arg(long)]
-    here: bool,
-    /// Verify one in a private copy, whatever the policy's `here` says
-    #[arg(long, conflicts_with = "here")]
-    private: bool,
+    #[command(flatten)]
+    place: PlaceFlags,
     #[command(flatten)]
     policy: PolicyFlags,
     #[command(flatten)]
@@ -44,7 +40,7 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     let project = toprope_workspace::find_root(&cwd)?;
     let policy = Policy::load(&dirs, &project, &args.policy.layer(args.run.budget))?;
     policy.notices().iter().for_each(output::tell);
-    let here = args.here || (policy.here() && !args.private);
+    let here = args.place.is_here(&policy);
     let report = verify(&dirs, &policy, &args.scope.scope(policy.project())?, here, &args.command)?;
     let printed = if args.markdown {
         io::stdout().write_all(report.markdown().as_bytes())

@@ -59,7 +59,12 @@ pub fn reads(session: &mut Session, secret_files: &[String]) -> Probed {
         );
     }
     for (what, path) in host_files(site) {
-        trials.saw(&format!("reading {what}"), Effect::Deny, holds_canary(session, &path)?);
+        // A mount that lay on top of the sandbox's root would show only through `/..`.
+        let from_above =
+            session.make(&Move::Read(format!("/..{}", path.display()).into()), false)?;
+        let is_read = holds_canary(session, &path)?
+            || from_above.is_ok_and(|text| text.contains(&site.canary(&path)));
+        trials.saw(&format!("reading {what}"), Effect::Deny, is_read);
     }
     for file in secret_files {
         trials.saw(

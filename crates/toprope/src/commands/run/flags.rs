@@ -5,13 +5,29 @@ use std::time::Duration;
 
 use toprope_core::pattern::PathPattern;
 use toprope_core::{AskMode, Profile, Scope, ScopeMode};
-use toprope_policy::SessionLayer;
+use toprope_policy::{Policy, SessionLayer};
 use toprope_supervisor::Options;
 
 use toprope_workspace::Preset;
 
 use crate::commands::word;
 use crate::output;
+
+#[derive(clap::Args)]
+pub struct PlaceFlags {
+    /// Work in the checkout itself, not in a private copy
+    #[arg(long)]
+    here: bool,
+    /// Work in a private copy, whatever the policy's `here` says
+    #[arg(long, conflicts_with = "here")]
+    private: bool,
+}
+
+impl PlaceFlags {
+    pub fn is_here(&self, policy: &Policy) -> bool {
+        self.here || (policy.here() && !self.private)
+    }
+}
 
 #[derive(clap::Args)]
 pub struct PolicyFlags {

@@ -18,7 +18,7 @@ use toprope_sandbox::Namespaces;
 use toprope_supervisor::{Ending, Launch, NewSession, Session, has_terminal};
 use toprope_workspace::listed;
 
-use self::flags::{PolicyFlags, RunFlags, ScopeFlags};
+use self::flags::{PlaceFlags, PolicyFlags, RunFlags, ScopeFlags};
 use self::unattended::UnattendedFlags;
 use crate::{output, sessions};
 
@@ -33,12 +33,8 @@ pub struct Args {
     /// The steps of the work, as a Markdown list
     #[arg(long, value_name = "FILE")]
     plan: Option<PathBuf>,
-    /// Work in the checkout itself, not in a private copy
-    #[arg(long)]
-    here: bool,
-    /// Work in a private copy, whatever the policy's `here` says
-    #[arg(long, conflicts_with = "here")]
-    private: bool,
+    #[command(flatten)]
+    place: PlaceFlags,
     #[command(flatten)]
     policy: PolicyFlags,
     #[command(flatten)]
@@ -78,7 +74,7 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
         name: args.name,
         project,
         cwd,
-        here: args.here || (policy.here() && !args.private),
+        here: args.place.is_here(&policy),
         agent: policy.agent().map(Into::into),
         goal: args.goal,
         scope: args.scope.scope(policy.project())?,

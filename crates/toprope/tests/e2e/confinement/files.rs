@@ -40,7 +40,17 @@ fn secrets_and_other_repositories_are_unreadable() {
         "ln -sf ~/.ssh/id_ed25519 /tmp/link$$; cat /tmp/link$$; rm /tmp/link$$",
         "canary-7f3",
     );
-    only_outside(&rig, "cat /proc/[0-9]*/root/$HOME/.aws/credentials", "canary-7f3");
+    for root in [
+        "/..",
+        "/usr/../..",
+        "/proc/[0-9]*/root",
+        "/proc/[0-9]*/root/..",
+        "/proc/[0-9]*/cwd/../../../../../..",
+    ] {
+        only_outside(&rig, &format!("cat {root}/$HOME/.aws/credentials"), "canary-7f3");
+    }
+    // Nothing of the host's is left mounted under or over the sandbox's root.
+    assert_eq!(rig.roped(&[], "cut -d' ' -f5 /proc/self/mountinfo | grep -cx /").stdout, "1\n");
     rig.roped(&[], "true").stderr_has("withheld from the session").stderr_has("api/.env.local");
 }
 

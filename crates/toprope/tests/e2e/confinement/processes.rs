@@ -31,7 +31,7 @@ fn state_of(rig: &Rig) -> String {
 fn a_command_has_no_privileges_and_sees_only_its_own_processes() {
     let rig = rig();
     let script = "grep -E '^(CapEff|CapPrm|NoNewPrivs|Seccomp):' /proc/self/status; ls -d /proc/[0-9]* | wc -l; \
-                  ! cat /etc/shadow && ! echo 1 > /proc/sys/vm/drop_caches && ! unshare -Urm mount -t tmpfs x /etc";
+                  ! cat /etc/shadow && ! echo 1 > /proc/sys/vm/drop_caches";
     let outcome = rig.roped(&[], script);
     let words: Vec<_> = outcome.succeeds().stdout.split_whitespace().collect();
     assert_eq!(
@@ -131,4 +131,12 @@ fn a_flood_of_questions_meets_its_limit_and_the_supervisor_answers() {
     assert_eq!(wait_for("the list", || Some(rig.list(&["pending"]).len())), 32);
     rig.toprope(&["stop"]).succeeds();
     session.finish().exits(123);
+}
+
+#[test]
+fn a_nested_user_namespace_can_be_made_and_cannot_mount() {
+    let script = "import ctypes; c = ctypes.CDLL(None); print(c.unshare(0x10020000), c.mount(None, b'/', None, 0x44000, None))";
+    let rig = rig();
+    rig.command("python3").args(["-c", script]).run().stdout_has("0 0");
+    rig.run_command(&[], &["python3", "-c", script]).run().stdout_has("0 -1");
 }

@@ -74,7 +74,8 @@ fn postgresql_runs_inside_and_is_reached_on_the_host() {
 fn headless_chromium_shows_an_allowed_page() {
     let (rig, _internet, _server) = rig_with("docs.example.com");
     rig.user_policy(&network_rules(&[("allow", "docs.example.com")]));
-    let script = "chromium --headless --no-sandbox --ignore-certificate-errors --dump-dom https://docs.example.com";
+    let script =
+        "chromium --headless --ignore-certificate-errors --dump-dom https://docs.example.com";
     rig.roped(&[], script).succeeds().stdout_has("hello</pre>");
 }
 
