@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::ffi::CStr;
 use std::path::PathBuf;
 
-use procfs::process::{MMPermissions, MMapPath, Process as Entry};
+use procfs::process::{FDPermissions, FDTarget, MMPermissions, MMapPath, Process as Entry};
 
 use crate::Sandbox;
 
@@ -72,6 +72,22 @@ impl Sandbox {
             next += 1;
         }
         found
+    }
+
+    /// By their paths inside.
+    pub fn files_open_for_writing(&self) -> BTreeSet<PathBuf> {
+        let open = self
+            .processes()
+            .into_iter()
+            .filter_map(|process| process.fd().ok())
+            .flatten()
+            .flatten();
+        let written = open.filter(|file| file.mode().contains(FDPermissions::WRITE));
+        let paths = written.filter_map(|file| match file.target {
+            FDTarget::Path(path) => Some(path),
+            _ => None,
+        });
+        paths.collect()
     }
 
     /// The files, by their paths inside, that can change with no system call and no new timestamp.

@@ -182,6 +182,12 @@ impl Filler<'_> {
             file.set_len(0)?;
             io::Seek::rewind(&mut file)?;
             self.store.write_to(wanted.entry.id, &mut file)?;
+            // A file that was written just before the scan has no stamp to be known by.
+            if let Some((from, _)) = original.as_mut().filter(|_| wanted.stamp.is_none()) {
+                let mut now = Vec::new();
+                io::Read::read_to_end(from, &mut now)?;
+                is_copied = now == self.store.get(wanted.entry.id).map_err(io::Error::other)?;
+            }
         }
         // Other content than the original's must look new to a build tool.
         if let Some((_, stat)) = original.as_ref().filter(|_| is_copied) {

@@ -4,6 +4,7 @@ mod checkpoints;
 mod collect;
 mod door;
 mod fork;
+mod open_files;
 mod strays;
 mod testing;
 mod watch;

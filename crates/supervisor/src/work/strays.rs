@@ -12,6 +12,7 @@ use toprope_core::{
 use toprope_policy::Tree;
 use toprope_workspace::{Inspection, Look, Stray, listed};
 
+use super::open_files::OpenStrays;
 use crate::pause::Paused;
 use crate::{Error, Session};
 
@@ -82,11 +83,12 @@ impl Session {
             return Ok(self.workspace.keep(&inspection).map(|()| false)?);
         }
         // In the checkout itself the write may be the user's own, so there the question comes first.
+        let open = (!self.opened.here).then(|| self.hold_open_strays()).transpose()?;
         if !self.opened.here {
             self.revert(&inspection)?;
         }
         drop(tree);
-        self.ask_about(&paused, &inspection).map(|()| false)
+        self.ask_about(&paused, &inspection, open).map(|()| false)
     }
 
     fn revert(&self, inspection: &Inspection) -> Result<(), Error> {
@@ -109,7 +111,12 @@ impl Session {
         Ok(())
     }
 
-    fn ask_about(&self, paused: &Paused<'_>, inspection: &Inspection) -> Result<(), Error> {
+    fn ask_about(
+        &self,
+        paused: &Paused<'_>,
+        inspection: &Inspection,
+        open: Option<OpenStrays>,
+    ) -> Result<(), Error> {
         let Some(first) = inspection.enforced().next() else { return Ok(()) };
         let (paths, rule, here) = (paths(inspection), &first.breach.rule, self.opened.here);
         let names = listed(&paths);
@@ -132,10 +139,11 @@ impl Session {
         let _tree = self.work.tree.lock();
         match answer.map(|answer| answer.choice) {
             Some(choice @ (Choice::Keep | Choice::Widen)) => {
-                if here {
-                    self.workspace.keep(inspection)?
-                } else {
-                    self.workspace.restore(inspection)?
+                match open {
+                    Some(open) => {
+                        self.workspace.restore(inspection).map(|()| open.put_back())??
+                    }
+                    None => self.workspace.keep(inspection)?,
                 }
                 if choice == Choice::Widen {
                     self.widen(&paths)?;

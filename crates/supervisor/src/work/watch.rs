@@ -8,7 +8,7 @@ use toprope_workspace::{CheckpointKind, Look};
 use super::strays::Patience;
 use crate::{Error, Session};
 
-/// A command that ends sooner needs no watcher, unless it has a scope: the last scan sees all.
+/// A command that ends sooner needs no watcher, unless it has a scope or masks: the last scan sees all.
 const HEAD_START: Duration = Duration::from_millis(30);
 /// How often git is looked at.
 const TICK: Duration = Duration::from_millis(200);
@@ -21,7 +21,8 @@ impl Session {
     /// Call before the command starts.
     pub(crate) fn start_watching(&self) -> Result<(), Error> {
         self.workspace.begin_run()?;
-        let is_narrow = self.workspace.is_narrow();
+        let has_masks = self.opened.here && !self.workspace.withheld().is_empty();
+        let is_narrow = self.workspace.is_narrow() || has_masks;
         if is_narrow {
             self.open_watcher()?;
         }
@@ -75,7 +76,11 @@ impl Session {
         let mut drift_due = Some(Instant::now());
         while !self.is_ending() {
             let heard = self.workspace.listen(TICK);
-            let frozen = heard.urgent.then(|| self.freeze()).transpose()?;
+            let frozen = heard
+                .urgent
+                .then(|| self.await_first_bytes())
+                .map(|()| self.freeze())
+                .transpose()?;
             let has_temporaries =
                 heard.suspect && self.check_bounds(Look::Hinted, Patience::ForTemporaries)?;
             drop(frozen);

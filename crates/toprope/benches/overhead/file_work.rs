@@ -15,6 +15,9 @@ pub fn files() {
     }
     rig.bare("tar cf source.tar -C ~ source").succeeds();
     rig.commit("Add an archive");
+    rig.user_policy(
+        "permissions = [{ action = 'shell', resource = 'rm -r source', effect = 'allow' }]",
+    );
     let script =
         ["sh", "-c", "tar xf source.tar && grep -rc line source > /dev/null && rm -r source"];
     let contenders =

@@ -5,7 +5,7 @@ use toprope_ledger::Ledger;
 use toprope_testkit::Run;
 
 use crate::rig;
-use crate::start::kilobytes;
+use crate::start::print_memory;
 use crate::timer::{command, compare};
 
 pub fn commands() {
@@ -63,11 +63,7 @@ pub fn soak() {
         session.send(format!("{total}\n"));
         session.wait_for_output(&format!("\n{total} actions"));
         if [10_000, 50_000, 100_000].contains(&total) {
-            println!(
-                "  {:<44}{:>11.1} MB",
-                format!("after {total} actions"),
-                kilobytes(session.id()) / 1e3
-            );
+            print_memory(&format!("after {total} actions"), session.id());
         }
     }
     session.finish().succeeds();

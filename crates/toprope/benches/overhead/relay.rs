@@ -49,7 +49,7 @@ pub fn measure() {
             (name, Box::new(round))
         });
     compare("a key and its echo", 1000, echoes.into());
-    children.iter_mut().for_each(|child| drop(child.wait()));
+    children.iter_mut().for_each(|child| drop(child.kill().and_then(|()| child.wait())));
 
     let floods = both(
         "yes 'a line of a build log, with \x1b[32msome colour\x1b[m in it' | head -c 100000000",
@@ -68,7 +68,7 @@ pub fn measure() {
         };
         (name, Box::new(round))
     });
-    compare("100 MB of output", 5, floods.into());
+    compare("100 MB of output", 3, floods.into());
 }
 
 fn read_up_to(terminal: &mut File, wanted: u8) {

@@ -149,3 +149,15 @@ fn a_preset_is_fitted_and_printed_and_a_bad_scope_starts_nothing() {
         .stderr_has("the tests preset allows tests/**");
     rig.roped(&["--preset", "tests"], "echo 1 > src/a").exits(123);
 }
+
+#[test]
+fn a_kept_write_goes_on_into_the_file_that_its_writer_has_open() {
+    let rig = rig();
+    let mut session =
+        start(&rig, &SCOPED, "exec 3> README.md; echo before >&3; read; echo after >&3");
+    rig.answer(&mut session, &["approve", "--choice", "keep"]);
+    session.send("\n");
+    session.finish().succeeds();
+    rig.toprope(&["land", "s"]).succeeds();
+    assert_eq!(rig.read("README.md"), "before\nafter\n");
+}
