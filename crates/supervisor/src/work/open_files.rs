@@ -22,7 +22,7 @@ impl Session {
         const MOST_ROUNDS: usize = 100;
         let is_empty = |path: &PathBuf| path.symlink_metadata().is_ok_and(|file| file.len() == 0);
         for _ in 0..MOST_ROUNDS {
-            if !self.open_strays().iter().any(is_empty) {
+            if self.is_frozen() || !self.open_strays().iter().any(is_empty) {
                 break;
             }
             sleep(Duration::from_millis(1));

@@ -75,6 +75,7 @@ impl Session {
             self.warn_of(&inspection);
             return Ok(self.workspace.keep(&inspection).map(|()| false)?);
         }
+        self.await_first_bytes();
         let paused =
             self.pause(&format!("a write to {} was out of bounds", listed(&paths(&inspection))))?;
         let inspection = self.workspace.quarantine()?;

@@ -157,6 +157,11 @@ fn a_kept_write_goes_on_into_the_file_that_its_writer_has_open() {
         start(&rig, &SCOPED, "exec 3> README.md; echo before >&3; read; echo after >&3");
     rig.answer(&mut session, &["approve", "--choice", "keep"]);
     session.send("\n");
+    assert!(
+        rig.answer(&mut session, &["approve", "--choice", "keep"])["diff"]
+            .to_string()
+            .contains("+after")
+    );
     session.finish().succeeds();
     rig.toprope(&["land", "s"]).succeeds();
     assert_eq!(rig.read("README.md"), "before\nafter\n");
