@@ -32,7 +32,7 @@ pub fn build() {
     for index in 0..30 {
         let mut source = String::new();
         for item in 0..60 {
-            writeln!(source, "#[derive(Debug, Clone, Default, PartialEq, Eq, PartialOrd, Ord, Hash)] pub struct S{item}(Vec<String>, [u8; {item}]);").unwrap();
+            writeln!(source, "#[derive(Debug, Clone, Default, PartialEq, Eq, PartialOrd, Ord, Hash)] pub struct S{item}(Vec<String>, Option<[u8; {item}]>);").unwrap();
         }
         rig.write(
             format!("crates/c{index}/Cargo.toml"),
