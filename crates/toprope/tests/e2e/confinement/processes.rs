@@ -87,7 +87,8 @@ fn a_forbidden_command_freezes_every_process_until_a_person_goes_on() {
     let rig = rig();
     rig.user_policy("forbidden = ['touch *']");
     let script = "set -m; sleep 9004 & sleep 9005 & until pgrep -f '^sleep 9004' && pgrep -f '^sleep 9005'; do :; done
-                  kill -STOP $!; touch made; echo went on; read -r; test ! -e made";
+                  kill -STOP $!; until grep -q '^State:.T' /proc/$!/status; do :; done
+                  touch made; echo went on; read -r; test ! -e made";
     let mut session = rig
         .run_command(&["--ask", "wait", "--name", "one"], &["bash", "-c", script])
         .start_talking();
