@@ -13,6 +13,15 @@ else
   : "${TOPROPE_TOOLS:=${XDG_CACHE_HOME:-$HOME/.cache}/toprope-tools}"
 fi
 export TOPROPE_TOOLS
+# Debian packages that were unpacked without root. See scripts/with-unpacked.
+export UNPACKED=$TOPROPE_TOOLS/debian
+
+# Takes the options of `unshare`.
+require_namespaces() {
+  unshare "$@" true ||
+    fail "cannot create the namespaces that the tests run in" \
+      "on Ubuntu, \`sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0\` allows them until the next boot; elsewhere, \`cargo run -- doctor\` says how"
+}
 
 # Prints the folders of the user's own Rust and Node, one a line.
 toolchain_folders() {
