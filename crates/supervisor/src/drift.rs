@@ -8,7 +8,6 @@ use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 
 use parking_lot::Mutex;
-use toprope_core::pattern::normalize;
 use toprope_core::{
     Answer, Attempt, Choice, Event, EventKind, Question, QuestionKind, Referee, ScopeMode,
 };
@@ -51,15 +50,10 @@ impl Session {
     }
 
     pub(crate) fn note_refused_edit(&self, attempt: &Attempt) {
-        if self.out_of_scope(attempt).is_some() {
-            let path = normalize(
-                &attempt
-                    .cwd
-                    .as_ref()
-                    .unwrap_or(&self.opened.project)
-                    .join(&attempt.action.resource),
-            );
-            self.note_stray(path.strip_prefix(&self.opened.project).unwrap_or(&path));
+        if let Some(path) =
+            self.edited_path(attempt).filter(|path| self.out_of_scope(path).is_some())
+        {
+            self.note_stray(&path);
             self.watch_drift();
         }
     }

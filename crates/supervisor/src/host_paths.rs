@@ -1,5 +1,6 @@
 //! The host's paths that a sandbox shows or hides, by the policy or by a person's answer.
 
+use std::cell::LazyCell;
 use std::path::{Path, PathBuf};
 
 use toprope_core::pattern::normalize;
@@ -15,11 +16,7 @@ impl Session {
     pub(crate) fn opened_paths(&self) -> Result<Vec<Mount>, Error> {
         let policy = self.policy();
         let read = policy.sandbox().read.iter().map(|path| (path.clone(), false));
-        let write = policy
-            .sandbox()
-            .write
-            .iter()
-            .map(|path| (path.clone(), policy.profile() != Profile::Observer));
+        let write = policy.sandbox().write.iter().map(|path| (path.clone(), self.may_write()));
         let mut mounts = Vec::new();
         for (path, writable) in read.chain(write) {
             if path.parent().is_none()
@@ -39,8 +36,9 @@ impl Session {
                 )),
             }
         }
-        let granted =
-            self.stored_grants().into_iter().filter_map(|grant| self.path_to_open(&grant));
+        let hidden = LazyCell::new(|| self.hidden_paths());
+        let grants = self.stored_grants().into_iter().filter(|grant| grant.kind.takes_path());
+        let granted = grants.filter_map(|grant| self.path_to_open(&grant, &hidden));
         mounts.extend(granted.map(|(path, writable)| Mount::Bind {
             source: path.clone(),
             target: path,
@@ -71,9 +69,10 @@ impl Session {
 
     /// Makes an approved action on one of the host's paths work.
     pub(crate) fn open_path(&self, granted: &Action) -> Result<(), Error> {
-        let Some((sandbox, (path, writable))) =
-            self.running_sandbox().zip(self.path_to_open(granted))
-        else {
+        let Some(sandbox) = self.running_sandbox().filter(|_| granted.kind.takes_path()) else {
+            return Ok(());
+        };
+        let Some((path, writable)) = self.path_to_open(granted, &self.hidden_paths()) else {
             return Ok(());
         };
         sandbox.show(&path, writable)?;
@@ -91,19 +90,25 @@ impl Session {
         Ok(())
     }
 
+    /// By the session's own profile, since mounts outlast a stage. An observing stage seals them.
+    fn may_write(&self) -> bool {
+        self.opened.profile != Profile::Observer
+    }
+
     /// A path is opened only if it exists, and holds neither the project nor anything that must stay hidden.
-    fn path_to_open(&self, grant: &Action) -> Option<(PathBuf, bool)> {
+    fn path_to_open(&self, grant: &Action, hidden: &[PathBuf]) -> Option<(PathBuf, bool)> {
         let named = grant.resource.trim_end_matches(['*', '/']);
         let path = normalize(&self.policy().absolute(Path::new(named), &self.opened.project));
-        let real = path.canonicalize().ok().filter(|_| grant.kind.takes_path())?;
-        let mut kept = self.hidden_paths();
-        kept.push(self.opened.project.clone());
+        let real = path.canonicalize().ok()?;
         let overlaps = |path: &Path| {
-            kept.iter().any(|kept| kept.starts_with(path) || path.starts_with(kept))
+            hidden
+                .iter()
+                .chain([&self.opened.project])
+                .any(|kept| kept.starts_with(path) || path.starts_with(kept))
                 || OWN_FOLDERS.iter().any(|own| path.starts_with(own))
                 || self.dirs.home.starts_with(path)
         };
-        let writable = grant.kind == ActionKind::Edit && self.opened.profile != Profile::Observer;
+        let writable = grant.kind == ActionKind::Edit && self.may_write();
         (!overlaps(&path) && !overlaps(&real) && (real.is_file() || real.is_dir()))
             .then_some((path, writable))
     }

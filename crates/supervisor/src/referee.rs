@@ -17,7 +17,9 @@ impl Referee for Session {
         let context = self.context_of(attempt);
         let decision = toprope_policy::decide(&self.policy(), &attempt.action, &context);
         let decision = self.with_kept_rules(decision, &attempt.action, &context);
-        let out_of_bounds = self.stage_denial(attempt).or_else(|| self.out_of_scope(attempt));
+        let out_of_bounds = self
+            .edited_path(attempt)
+            .and_then(|path| self.stage_denial(&path).or_else(|| self.out_of_scope(&path)));
         out_of_bounds.filter(|_| decision.effect != Effect::Deny).unwrap_or(decision)
     }
 
@@ -79,6 +81,15 @@ impl Session {
         }
         self.wait_while_frozen();
         outcome.map(|()| effect == Effect::Ask).map_err(refusal)
+    }
+
+    /// The file that an edit would really change, from the project's root, if it is in the project.
+    pub(crate) fn edited_path(&self, attempt: &Attempt) -> Option<PathBuf> {
+        let named =
+            (attempt.action.kind == ActionKind::Edit).then_some(&attempt.action.resource)?;
+        let cwd = attempt.cwd.as_deref().unwrap_or(&self.opened.project);
+        let real = <dyn Tree>::resolve(self, &self.policy().absolute(named.as_ref(), cwd));
+        real.strip_prefix(&self.opened.project).ok().map(Into::into)
     }
 
     pub(crate) fn try_record(&self, event: &Event) -> Result<(), Error> {

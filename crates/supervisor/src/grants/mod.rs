@@ -39,7 +39,8 @@ impl Grants {
 }
 
 impl Session {
-    /// This session's grants and the project's, which another session may have added to.
+    /// This session's grants and the project's. Those are read each time, so that another session's "always"
+    /// and `toprope trust --revoke` hold at once.
     pub(crate) fn stored_grants(&self) -> Vec<Action> {
         // A store that cannot be read grants nothing.
         let mut stored = self.grants.project.grants().unwrap_or_default();

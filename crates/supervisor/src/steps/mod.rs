@@ -26,8 +26,8 @@ pub(crate) struct Steps {
     /// Held from the end of a step until it is settled.
     reviewing: Mutex<()>,
     tally: Mutex<Tally>,
-    /// The mounts that a read-only stage seals.
-    tree_mounts: Mutex<Vec<std::path::PathBuf>>,
+    /// The writable mounts of the tree and of the host's paths, which a stage may make read-only.
+    sealable: Mutex<Vec<std::path::PathBuf>>,
 }
 
 /// What the current step has seen.
@@ -41,8 +41,12 @@ struct Tally {
 
 impl Steps {
     pub fn load(dir: &toprope_core::SessionDir) -> Result<Self, Error> {
-        let (reviewing, tally, tree_mounts) = Default::default();
-        Ok(Self { progress: Progress::load(dir)?.into(), reviewing, tally, tree_mounts })
+        let (reviewing, tally, sealable) = Default::default();
+        Ok(Self { progress: Progress::load(dir)?.into(), reviewing, tally, sealable })
+    }
+
+    fn has_stages(&self) -> bool {
+        !self.progress.lock().instructions.is_empty()
     }
 
     pub fn count_tool_call(&self, failed: bool) {
@@ -71,16 +75,16 @@ impl Session {
     }
 
     pub(crate) fn has_steps(&self) -> bool {
-        let progress = self.steps.progress.lock();
-        !progress.plan.is_empty() || !progress.instructions.is_empty() || self.policy().gates()
+        let has_plan = !self.steps.progress.lock().plan.is_empty();
+        has_plan || self.steps.has_stages() || self.policy().gates()
     }
 
     /// What the agent must know of them at its start.
     pub(crate) fn steps_briefing(&self) -> Option<String> {
-        let progress = self.progress();
-        if !progress.instructions.is_empty() {
+        if self.steps.has_stages() {
             return self.stage_briefing();
         }
+        let progress = self.progress();
         let numbered = progress.plan.iter().enumerate().skip(progress.approved.len());
         let plan: String =
             numbered.map(|(index, title)| format!("\n{}. {title}", index + 1)).collect();

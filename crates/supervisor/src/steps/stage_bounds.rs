@@ -3,8 +3,7 @@
 use std::path::Path;
 
 use toprope_core::files::read_text;
-use toprope_core::pattern::normalize;
-use toprope_core::{ActionKind, Attempt, Decision, Effect, Layer, Mount, Profile};
+use toprope_core::{Decision, Effect, Layer, Mount, Profile};
 use toprope_policy::file::Stage;
 
 use crate::confine::Plan;
@@ -55,13 +54,19 @@ impl Session {
 
     /// Call once the plan holds the tree's mounts.
     pub(crate) fn plan_stages(&self, plan: &mut Plan) -> Result<(), Error> {
-        if self.progress().instructions.is_empty() {
+        if !self.steps.has_stages() {
             return Ok(());
         }
         // Overlaid build folders stay writable, so that a bug can be reproduced.
-        let is_tree = |mount: &&Mount| matches!(mount, Mount::Bind { target, writable: true, .. } if target.starts_with(&self.opened.project));
-        *self.steps.tree_mounts.lock() =
-            plan.mounts.iter().filter(is_tree).map(|mount| mount.target().into()).collect();
+        let sealable = |mount: &Mount| match mount {
+            Mount::Bind { source, target, writable: true }
+                if source == target || target.starts_with(&self.opened.project) =>
+            {
+                Some(target.clone())
+            }
+            _ => None,
+        };
+        *self.steps.sealable.lock() = plan.mounts.iter().filter_map(sealable).collect();
         let notes = self.dir.join(NOTES_FOLDER);
         std::fs::create_dir_all(&notes).map_err(Error::state(&notes))?;
         plan.mounts.push(Mount::writable(notes, NOTES));
@@ -71,7 +76,7 @@ impl Session {
 
     /// Makes the profile and the mounts those of the current stage.
     pub(crate) fn enter_stage(&self) -> Result<(), Error> {
-        if self.progress().instructions.is_empty() {
+        if !self.steps.has_stages() {
             return Ok(());
         }
         let stage = self.stage().map(|(_, stage)| stage).unwrap_or_default();
@@ -80,30 +85,26 @@ impl Session {
             .find(|profile| [stage.profile, Some(self.opened.profile)].contains(&Some(*profile)));
         self.amend_policy(|snapshot| snapshot.session.profile = profile)?;
         if let Some(sandbox) = self.running_sandbox() {
-            self.steps
-                .tree_mounts
-                .lock()
-                .iter()
-                .try_for_each(|mount| sandbox.seal(mount, stage.is_read_only()))?;
+            for mount in self.steps.sealable.lock().iter() {
+                let is_sealed = match mount.starts_with(&self.opened.project) {
+                    true => stage.is_read_only(),
+                    false => stage.profile == Some(Profile::Observer),
+                };
+                sandbox.seal(mount, is_sealed)?;
+            }
         }
         Ok(())
     }
 
     /// The denial, if the stage does not allow this edit.
-    pub(crate) fn stage_denial(&self, attempt: &Attempt) -> Option<Decision> {
-        let (_, stage) =
-            (attempt.action.kind == ActionKind::Edit).then(|| self.stage()).flatten()?;
-        let cwd = attempt.cwd.as_deref().unwrap_or(&self.opened.project);
-        let path = normalize(&self.policy().absolute(Path::new(&attempt.action.resource), cwd));
+    pub(crate) fn stage_denial(&self, edited: &Path) -> Option<Decision> {
+        let (_, stage) = self.stage().filter(|(_, stage)| !stage.may_write(edited))?;
         let reason = match stage.is_read_only() {
             true => format!(
                 "the project is read-only in this stage; `{NOTES}` and `/tmp` can be written"
             ),
             false => "this stage may not change that path".into(),
         };
-        let is_denied = !stage.may_write(path.strip_prefix(&self.opened.project).ok()?);
-        is_denied.then(|| {
-            Decision::new(Effect::Deny, Layer::Session, format!("stage {}", stage.name), reason)
-        })
+        Some(Decision::new(Effect::Deny, Layer::Session, format!("stage {}", stage.name), reason))
     }
 }

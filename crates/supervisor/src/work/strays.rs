@@ -6,10 +6,9 @@ use std::path::{Path, PathBuf};
 
 use toprope_core::pattern::PathPattern;
 use toprope_core::{
-    Action, ActionKind, Attempt, Choice, Decision, Effect, Event, EventKind, Layer, Question,
-    QuestionKind, Referee,
+    Action, ActionKind, Choice, Decision, Effect, Event, EventKind, Layer, Question, QuestionKind,
+    Referee,
 };
-use toprope_policy::Tree;
 use toprope_workspace::{Inspection, Look, Stray, listed};
 
 use super::open_files::OpenStrays;
@@ -30,14 +29,8 @@ pub(crate) enum Patience {
 
 impl Session {
     /// The scope's refusal of an edit, if it has one.
-    pub(crate) fn out_of_scope(&self, attempt: &Attempt) -> Option<Decision> {
-        let named =
-            (attempt.action.kind == ActionKind::Edit).then_some(&attempt.action.resource)?;
-        let real = <dyn Tree>::resolve(
-            self,
-            &attempt.cwd.as_ref().unwrap_or(&self.opened.project).join(named),
-        );
-        let breach = self.workspace.breach(real.strip_prefix(&self.opened.project).ok()?, false)?;
+    pub(crate) fn out_of_scope(&self, edited: &Path) -> Option<Decision> {
+        let breach = self.workspace.breach(edited, false)?;
         (breach.enforced && !breach.protected).then(|| {
             Decision::new(
                 Effect::Deny,

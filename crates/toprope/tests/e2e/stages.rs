@@ -125,3 +125,29 @@ fn a_missing_instructions_file_stops_the_run() {
     rig.roped(&[], "true").exits(125).stderr_has("missing.md").stderr_has("stage `plan`");
     assert!(rig.list(&["ls"]).is_empty());
 }
+
+#[test]
+fn an_edit_through_a_link_is_judged_where_it_lands() {
+    let rig = rig("stages = [{ name = 'build', allow = ['src/**'] }]");
+    rig.bare("mkdir src && ln -s .. src/up").succeeds();
+    rig.commit("Link");
+    let agent = rig.agent(
+        Agent::Claude,
+        [Step::write("src/up/stray.txt", "x"), Step::write("src/up/src/kept.txt", "x")],
+    );
+    agent.roped(&[]).succeeds();
+    assert!(agent.result(0).contains("stage build"), "{}", agent.result(0));
+    assert_eq!(rig.toprope(&["diff", "--name-only"]).stdout, "src/kept.txt\n");
+}
+
+#[test]
+fn an_opened_path_is_read_only_for_just_as_long_as_a_stage_observes() {
+    let rig = rig(
+        "stages = [{ name = 'look', profile = 'observer' }, { name = 'build' }]\nsandbox = { write = ['~/shared'] }",
+    );
+    rig.write("~/shared/old", "");
+    rig.roped(&[], "touch ~/shared/early").fails().stderr_has("Read-only");
+    let script = "touch ~/shared/early; toprope step done && touch ~/shared/late";
+    rig.toprope(&["resume", "--", "sh", "-c", script]).succeeds();
+    assert!(rig.exists("~/shared/late") && !rig.exists("~/shared/early"));
+}
