@@ -89,6 +89,20 @@ pub fn button(action: &str, label: &str, class: &str, confirm: Option<&str>) -> 
     html! { form method="post" action=(action) data-confirm=[confirm] { button class=(class) { (label) } } }
 }
 
+/// A form in a dialog, which an element with `data-opens=(id)` opens.
+pub fn dialog(id: &str, title: &str, action: &str, submit: &str, fields: Markup) -> Markup {
+    html! {
+        dialog id=(id) aria-label=(title) {
+            form.stack method="post" action=(action) {
+                h2 { (title) }
+                (fields)
+                output {}
+                div.actions { button type="button" data-closes { "Close" } button.primary { (submit) } }
+            }
+        }
+    }
+}
+
 /// The options of a `select`, each labelled with its value.
 pub fn options<'a>(values: impl IntoIterator<Item = &'a &'a str>, chosen: &str) -> Markup {
     html! { @for value in values { option selected[*value == chosen] { (value) } } }

@@ -9,7 +9,7 @@ use crate::error::{Context, Result};
 use crate::folder::Folder;
 use crate::index::{self, Index};
 use crate::join::{Joined, Joiner};
-use crate::land::updated_index;
+use crate::land::{Meeting, updated_index};
 use crate::merge::Sides;
 use crate::pool::{Sharing, mirror_objects};
 use crate::repository::{GitDir, Head};
@@ -44,20 +44,11 @@ impl Workspace {
         let before = self.record_checkpoint(CheckpointKind::Before, "before the sync", true)?;
         let (state, snapshot) = (self.state(), self.snapshot_of(&before)?);
         let (mut base, mut updates, mut conflicts) = (state.base.clone(), Vec::new(), Vec::new());
-        for (number, (pair, agent)) in state.pairs.iter().zip(&snapshot.repositories).enumerate() {
-            if *agent != GitState::default()
-                && GitDir::of(&self.record.project.join(&pair.place)).is_some()
+        for meeting in Meeting::each(&state.pairs, &snapshot.repositories, &mut base.repositories) {
+            if *meeting.agent != GitState::default()
+                && GitDir::of(&self.record.project.join(&meeting.pair.place)).is_some()
             {
-                updates.push((
-                    pair,
-                    self.plan_update(
-                        number,
-                        pair,
-                        agent,
-                        &mut base.repositories[number],
-                        &mut conflicts,
-                    )?,
-                ));
+                updates.push((meeting.pair, self.plan_update(meeting, &mut conflicts)?));
             }
         }
         let checkout = self.scan_checkout()?.entry.id;
@@ -92,10 +83,7 @@ impl Workspace {
 
     fn plan_update(
         &self,
-        number: usize,
-        pair: &Pair,
-        agent: &GitState,
-        met: &mut Met,
+        Meeting { number, pair, agent, met }: Meeting,
         conflicts: &mut Vec<PathBuf>,
     ) -> Result<Update> {
         let (joiner, user) = (self.joiner()?, pair.user.head()?);

@@ -117,19 +117,14 @@ fn editor(person: &Person, start: &Version) -> Markup {
     html! {
         @if person.role == Role::Admin {
             button data-opens="editor" { "New version" }
-            dialog #editor aria-label="New version" {
-                form.stack method="post" action="baseline" {
-                    h2 { "New version" }
-                    div.fields {
-                        label { "Team" input name="team" value=(start.team) required; }
-                        label { "Note" input name="note" placeholder="What changes, and why"; }
-                    }
-                    label { "Policy" textarea.code name="text" rows="16" spellcheck="false" { "\n" (start.text) } }
-                    label.check { input type="checkbox" name="report_only" value="true" checked; "Report only: show what it would stop, and enforce nothing" }
-                    output {}
-                    div.actions { button type="button" data-closes { "Cancel" } button.primary { "Publish" } }
+            (parts::dialog("editor", "New version", "baseline", "Publish", html! {
+                div.fields {
+                    label { "Team" input name="team" value=(start.team) required; }
+                    label { "Note" input name="note" placeholder="What changes, and why"; }
                 }
-            }
+                label { "Policy" textarea.code name="text" rows="16" spellcheck="false" { "\n" (start.text) } }
+                label.check { input type="checkbox" name="report_only" value="true" checked; "Report only: show what it would stop, and enforce nothing" }
+            }))
         }
     }
 }

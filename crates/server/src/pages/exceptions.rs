@@ -58,22 +58,17 @@ pub async fn end(State(app): Shared, person: Person, Path(id): Path<i64>) -> Res
 fn dialog() -> Markup {
     html! {
         button.primary data-opens="exception" { "New exception" }
-        dialog #exception aria-label="New exception" {
-            form.stack method="post" action="exceptions" {
-                h2 { "New exception" }
-                div.fields {
-                    label { "Team or email address" input name="holder" required; }
-                    label { "Hours" input name="hours" type="number" min="1" value="24" required; }
-                }
-                div.fields {
-                    label { "Effect" select name="effect" { (parts::options(&["allow", "ask"], "allow")) } }
-                    label { "Action" input name="action" value="shell" required; }
-                }
-                label { "Resource" input name="resource" placeholder="terraform plan *" required; }
-                label { "Reason" input name="reason" required; }
-                output {}
-                div.actions { button type="button" data-closes { "Cancel" } button.primary { "Add" } }
+        (parts::dialog("exception", "New exception", "exceptions", "Add", html! {
+            div.fields {
+                label { "Team or email address" input name="holder" required; }
+                label { "Hours" input name="hours" type="number" min="1" value="24" required; }
             }
-        }
+            div.fields {
+                label { "Effect" select name="effect" { (parts::options(&["allow", "ask"], "allow")) } }
+                label { "Action" input name="action" value="shell" required; }
+            }
+            label { "Resource" input name="resource" placeholder="terraform plan *" required; }
+            label { "Reason" input name="reason" required; }
+        }))
     }
 }

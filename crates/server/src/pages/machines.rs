@@ -72,16 +72,11 @@ pub async fn revoke(
 fn dialog() -> Markup {
     html! {
         button.primary data-opens="invite" { "Invite a machine" }
-        dialog #invite aria-label="Invite a machine" {
-            form.stack method="post" action="machines" {
-                h2 { "Invite a machine" }
-                div.fields {
-                    label { "Its owner's email address" input name="owner" type="email" required; }
-                    label { "Team" input name="team" value=(EVERYONE) required; }
-                }
-                output {}
-                div.actions { button type="button" data-closes { "Close" } button.primary { "Invite" } }
+        (parts::dialog("invite", "Invite a machine", "machines", "Invite", html! {
+            div.fields {
+                label { "Its owner's email address" input name="owner" type="email" required; }
+                label { "Team" input name="team" value=(EVERYONE) required; }
             }
-        }
+        }))
     }
 }

@@ -12,14 +12,31 @@ use crate::state::{Met, Pair};
 use crate::timeline::GitState;
 use crate::workspace::Workspace;
 
+/// One repository as a landing or a sync finds it.
+pub(crate) struct Meeting<'a, 'm> {
+    /// Its place in the session's list; the project's own is 0.
+    pub number: usize,
+    pub pair: &'a Pair,
+    pub agent: &'a GitState,
+    pub met: &'m mut Met,
+}
+
+impl<'a, 'm> Meeting<'a, 'm> {
+    pub fn each(
+        pairs: &'a [Pair],
+        agents: &'a [GitState],
+        met: &'m mut [Met],
+    ) -> impl Iterator<Item = Self> {
+        let all = pairs.iter().zip(agents).zip(met).enumerate();
+        all.map(|(number, ((pair, agent), met))| Self { number, pair, agent, met })
+    }
+}
+
 impl Workspace {
     /// Plans what happens to one of the user's repositories, and makes `met` what it will be afterwards.
     pub(super) fn plan_move(
         &self,
-        number: usize,
-        pair: &Pair,
-        agent: &GitState,
-        met: &mut Met,
+        Meeting { number, pair, agent, met }: Meeting,
         conflicts: &mut Vec<PathBuf>,
     ) -> Result<Move> {
         let place = self.record.project.join(&pair.place);

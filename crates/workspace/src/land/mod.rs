@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
+pub(crate) use self::commits::Meeting;
 use crate::error::{Error, Result, listed};
 use crate::git::Git;
 use crate::index::Index;
@@ -60,14 +61,8 @@ impl Workspace {
             ..Landed::default()
         };
         let mut conflicts = Vec::new();
-        for (number, (pair, agent)) in state.pairs.iter().zip(&snapshot.repositories).enumerate() {
-            moves.push(self.plan_move(
-                number,
-                pair,
-                agent,
-                &mut base.repositories[number],
-                &mut conflicts,
-            )?);
+        for meeting in Meeting::each(&state.pairs, &snapshot.repositories, &mut base.repositories) {
+            moves.push(self.plan_move(meeting, &mut conflicts)?);
         }
         let foreign = self.foreign_submodules(&snapshot.repositories[0])?;
         let checkout = self.scan_checkout()?.entry.id;
