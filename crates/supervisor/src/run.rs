@@ -12,7 +12,7 @@ use signal_hook::iterator::Signals;
 use toprope_core::protocol::CONTROL_SOCKET;
 use toprope_core::{Event, EventKind, Mount};
 use toprope_sandbox::{Child, Namespaces, Status};
-use toprope_terminal::Terminal;
+use toprope_terminal::{Terminal, patiently};
 
 use crate::{Error, Session};
 
@@ -83,7 +83,7 @@ impl Session {
         let ending = self.ending.get_or_init(|| Ending::Exited(code)).clone();
         self.shut_down();
         self.close_gateway();
-        if let Err(error) = self.finish(&ending) {
+        if let Err(error) = patiently("recording the work", || self.finish(&ending)) {
             return Ok(Outcome {
                 ending: Ending::Failed(error.to_string()),
                 remarks: self.remarks.lock().clone(),

@@ -8,6 +8,7 @@ mod mirror;
 mod modes;
 mod notify;
 mod overlay;
+mod progress;
 mod prompt;
 pub mod pty;
 mod questions;
@@ -23,6 +24,7 @@ use std::thread::{self, JoinHandle};
 use parking_lot::Mutex;
 use toprope_core::{Choice, Question};
 
+pub use progress::patiently;
 pub use prompt::choose;
 
 use crate::relay::{Order, Relay};

@@ -6,6 +6,7 @@ mod elsewhere;
 mod output;
 #[cfg(target_os = "linux")]
 mod pager;
+mod place;
 #[cfg(target_os = "linux")]
 mod sessions;
 

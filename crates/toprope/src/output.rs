@@ -12,32 +12,6 @@ pub fn tell(message: impl Display) {
     let _ = writeln!(io::stderr(), "toprope: {}", printable_lines(&message.to_string()));
 }
 
-/// Does `work`, and says on a terminal what it is doing if that takes more than a second.
-#[cfg(target_os = "linux")]
-pub fn patiently<T>(doing: &str, work: impl FnOnce() -> T) -> T {
-    use std::io::IsTerminal;
-    use std::sync::mpsc::{RecvTimeoutError, channel};
-
-    if !io::stderr().is_terminal() {
-        return work();
-    }
-    let (done, waiting) = channel::<()>();
-    std::thread::scope(|scope| {
-        scope.spawn(move || {
-            let mut seconds = 0;
-            while waiting.recv_timeout(std::time::Duration::from_secs(1))
-                == Err(RecvTimeoutError::Timeout)
-            {
-                seconds += 1;
-                let _ = write!(io::stderr(), "\rtoprope: {doing}… {seconds} s");
-            }
-            let _ = write!(io::stderr(), "{}", if seconds > 0 { "\r\x1b[K" } else { "" });
-        });
-        let _done = done;
-        work()
-    })
-}
-
 /// A command's result, on stdout.
 pub fn show(text: impl Display) -> io::Result<()> {
     writeln!(io::stdout(), "{}", printable_lines(&text.to_string()))

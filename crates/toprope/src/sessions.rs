@@ -1,12 +1,18 @@
 //! Finding the session that a command means.
 
+use std::fs::File;
 use std::path::PathBuf;
+use std::sync::Arc;
 
-use anyhow::{Context, bail};
+use anyhow::bail;
 use serde::de::DeserializeOwned;
 use toprope_core::protocol::{Request, Work};
 use toprope_core::{Dirs, SessionRecord, SessionState};
 use toprope_ledger::Ledger;
+use toprope_supervisor::{Contact, Options, Session};
+use toprope_terminal::patiently;
+
+use crate::place::current_folder;
 
 /// The `NAME` that most commands take.
 #[derive(clap::Args)]
@@ -25,11 +31,6 @@ pub fn dirs() -> anyhow::Result<Dirs> {
     let dirs = Dirs::from_env()?;
     toprope_workspace::recover(&dirs)?;
     Ok(dirs)
-}
-
-pub fn current_folder() -> anyhow::Result<PathBuf> {
-    std::env::current_dir()
-        .context("cannot tell which folder this is\nhelp: change to one that exists")
 }
 
 /// The checkout that the current folder is in, if any.
@@ -83,12 +84,32 @@ fn is_in_use(dirs: &Dirs, record: &SessionRecord) -> bool {
 }
 
 impl Found {
-    /// As [`Self::send`], for a request about the session's files, which may take a while.
+    /// As [`Self::send`], for a request about the session's files.
     pub fn work<T: DeserializeOwned>(&self, doing: &str, work: Work) -> anyhow::Result<T> {
-        crate::output::patiently(doing, || self.send(&Request::Work(work)))
+        self.send(doing, &Request::Work(work))
     }
 
-    pub fn send<T: DeserializeOwned>(&self, request: &Request) -> anyhow::Result<T> {
-        Ok(toprope_supervisor::send(&self.dirs, &self.record, request)?)
+    /// `doing` is what a terminal shows if the reply takes a while.
+    pub fn send<T: DeserializeOwned>(&self, doing: &str, request: &Request) -> anyhow::Result<T> {
+        Ok(patiently(doing, || toprope_supervisor::send(&self.dirs, &self.record, request))?)
+    }
+
+    pub fn remove(&self, force: bool) -> anyhow::Result<()> {
+        Ok(patiently("removing the files", || {
+            toprope_supervisor::remove(&self.dirs, &self.record, force)
+        })?)
+    }
+
+    pub fn contact(&self) -> anyhow::Result<Contact> {
+        Ok(patiently("waiting for the session", || {
+            toprope_supervisor::contact(&self.dirs, &self.record)
+        })?)
+    }
+
+    /// Becomes the supervisor of a session that has ended.
+    pub fn open(&self, lock: File, options: Options) -> anyhow::Result<Arc<Session>> {
+        Ok(patiently("opening the session", || {
+            Session::open(&self.dirs, &self.record.id, lock, options)
+        })?)
     }
 }

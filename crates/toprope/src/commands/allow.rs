@@ -23,6 +23,6 @@ pub fn run(Args { mut words }: Args) -> anyhow::Result<ExitCode> {
     let action = Action::new(kind.unwrap_or_else(|usage| usage.exit()), resource);
     Named { name: words.pop() }
         .find()?
-        .send::<()>(&Request::Allow { action, by: toprope_sandbox::user_name() })?;
+        .send::<()>("granting", &Request::Allow { action, by: toprope_sandbox::user_name() })?;
     Ok(ExitCode::SUCCESS)
 }

@@ -1,6 +1,6 @@
 //! `toprope audit`: what was decided and done, and whether the record is whole.
 
-use std::io::{self, BufWriter, Write};
+use std::io::{self, BufWriter, IsTerminal, Write};
 use std::process::ExitCode;
 
 use anyhow::Context;
@@ -10,9 +10,11 @@ use toprope_core::text::count;
 use toprope_core::{Dirs, Effect, EventKind};
 use toprope_ledger::export::Format;
 use toprope_ledger::{Entry, Filter, Ledger};
+use toprope_terminal::patiently;
 
 use super::word;
 use crate::output::{self, Listing};
+use crate::place::current_folder;
 
 /// How many events a table shows unless told otherwise. Exports have no limit.
 const TABLE_ROWS: usize = 1000;
@@ -61,7 +63,7 @@ struct Selection {
 
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     let ledger = Ledger::open(&Dirs::from_env()?)?;
-    let cwd = std::env::current_dir().context("cannot tell which folder this is")?;
+    let cwd = current_folder()?;
     let project = toprope_policy::project_root(&cwd);
     let named = |name: &str| {
         ledger.last_named(project, name)?.with_context(|| {
@@ -84,7 +86,9 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
         return verify(&ledger, &filter, args.listing);
     }
     let Some(format) = args.format.or(args.listing.json.then_some(Format::Jsonl)) else {
-        let mut entries = ledger.last_events(&filter, args.last.unwrap_or(TABLE_ROWS))?;
+        let mut entries = patiently("searching", || {
+            ledger.last_events(&filter, args.last.unwrap_or(TABLE_ROWS))
+        })?;
         entries.reverse();
         print_table(&entries, args.listing)?;
         if entries.is_empty() {
@@ -100,6 +104,12 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
         let newest = ledger.last_events(&filter, last)?;
         filter.after = Some(newest.last().map_or(i64::MAX, |oldest| oldest.id - 1));
     }
+    let export = || export(&ledger, filter, format);
+    // On a terminal, the events are their own sign of life.
+    if io::stdout().is_terminal() { export() } else { patiently("exporting", export) }
+}
+
+fn export(ledger: &Ledger, filter: Filter, format: Format) -> anyhow::Result<ExitCode> {
     let mut out = BufWriter::new(io::stdout().lock());
     format.begin(&mut out)?;
     for batch in ledger.batches(filter) {
@@ -127,7 +137,9 @@ fn print_table(entries: &[Entry], listing: Listing) -> io::Result<()> {
 }
 
 fn verify(ledger: &Ledger, filter: &Filter, listing: Listing) -> anyhow::Result<ExitCode> {
-    let chains = ledger.verify(filter.project.as_deref(), filter.session_id.as_deref())?;
+    let chains = patiently("checking the audit", || {
+        ledger.verify(filter.project.as_deref(), filter.session_id.as_deref())
+    })?;
     listing.print(["SESSION", "EVENTS", "HEAD", "STATUS"], &chains, |chain| {
         let status = chain.flaw.map_or("intact".into(), |flaw| format!("BROKEN: {flaw}"));
         [chain.session.clone(), chain.events.to_string(), chain.head.clone(), status]

@@ -5,7 +5,6 @@ use std::io::{self, BufRead, Read, Write};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use anyhow::Context as _;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use strum::VariantNames;
 use toprope_core::text::printable;
@@ -15,6 +14,7 @@ use toprope_policy::{
 };
 
 use crate::output;
+use crate::place::current_folder;
 
 const MAX_BATCH_LINE: u64 = 16 << 20;
 
@@ -76,7 +76,7 @@ impl Judge {
 
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     let dirs = Dirs::from_env()?;
-    let cwd = std::env::current_dir().context("cannot tell which folder this is")?;
+    let cwd = current_folder()?;
     let project = project_root(&cwd);
     let rules_alone = args.profile.as_deref() == Some("none");
     let profile = args.profile.and_then(|word| word.parse().ok());

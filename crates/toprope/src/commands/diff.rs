@@ -4,6 +4,7 @@ use std::io::{self, IsTerminal, Write};
 use std::process::ExitCode;
 
 use toprope_core::SessionState;
+use toprope_terminal::patiently;
 use toprope_workspace::{Look, quoted};
 
 use crate::pager;
@@ -35,18 +36,19 @@ pub fn run(Args { session, from, to, name_only }: Args) -> anyhow::Result<ExitCo
     {
         to = workspace.timeline()?.pop();
     }
-    let changes = match (&from, &to) {
-        (Some(from), Some(to)) => workspace.changes(from, to)?,
-        (None, Some(to)) => workspace.work_at(to)?,
-        (from, None) => workspace.changes_since(from.as_ref(), Look::Exact)?,
-    };
+    let changes = patiently("comparing", || match (&from, &to) {
+        (Some(from), Some(to)) => workspace.changes(from, to),
+        (None, Some(to)) => workspace.work_at(to),
+        (from, None) => workspace.changes_since(from.as_ref(), Look::Exact),
+    })?;
+    let patch = || patiently("comparing", || workspace.patch(&changes));
     if name_only {
         let names: String = changes.iter().map(|change| quoted("", &change.path) + "\n").collect();
         io::stdout().write_all(names.as_bytes())?;
     } else if io::stdout().is_terminal() {
-        pager::show_patch(&workspace.patch(&changes)?)?;
+        pager::show_patch(&patch()?)?;
     } else {
-        io::stdout().write_all(&workspace.patch(&changes)?)?;
+        io::stdout().write_all(&patch()?)?;
     }
     Ok(ExitCode::SUCCESS)
 }

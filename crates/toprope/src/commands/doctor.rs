@@ -8,9 +8,11 @@ use toprope_advice::doctor::{self, Checkup, Status, kernel};
 use toprope_core::Dirs;
 use toprope_harness::Host;
 use toprope_policy::{Policy, SessionLayer};
+use toprope_terminal::patiently;
 use toprope_verify::Standing;
 
 use crate::output::{self, Listing};
+use crate::place::current_host;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -28,7 +30,7 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     if args.fix {
         fix()?;
     }
-    let (dirs, host) = (Dirs::from_env()?, super::import::current_host()?);
+    let (dirs, host) = (Dirs::from_env()?, current_host()?);
     // A profile binds a program when it starts, so only a new process can tell whether the fix worked.
     if args.fix && kernel::apparmor_restricts() {
         output::tell("run `toprope doctor` to see that it took effect");
@@ -39,7 +41,8 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     match Policy::load(&dirs, &host.project, &SessionLayer::default()) {
         Ok(policy) => {
             checkups.push(of_policy(&policy));
-            checkups.extend(doctor::examine(&policy, &host, !args.offline));
+            checkups
+                .extend(patiently("examining", || doctor::examine(&policy, &host, !args.offline)));
             checkups.push(blocks(&dirs, &policy, &host)?);
         }
         Err(error) => checkups.push(Checkup::from_error("policy", &error)),

@@ -4,9 +4,7 @@ use std::ffi::OsString;
 use std::process::ExitCode;
 
 use toprope_sandbox::Namespaces;
-use toprope_supervisor::{
-    Contact, Ending, Launch, Options, Session, contact, exec_in_running, has_terminal,
-};
+use toprope_supervisor::{Contact, Ending, Launch, Options, exec_in_running, has_terminal};
 
 use super::run::flags::RunFlags;
 use super::run::{exit_code, shell};
@@ -28,20 +26,20 @@ pub fn run(Args { session, command }: Args) -> anyhow::Result<ExitCode> {
 
 /// `options` adjusts how a session that has ended runs for this command.
 pub fn exec(
-    Found { dirs, record }: Found,
+    found: Found,
     argv: Vec<OsString>,
     options: fn(Options) -> Options,
 ) -> anyhow::Result<ExitCode> {
     let terminal = has_terminal();
-    let lock = match contact(&dirs, &record)? {
+    let lock = match found.contact()? {
         Contact::Running(channel) => {
             return Ok(exit_code(exec_in_running(channel, argv, terminal)?));
         }
         Contact::Ended(lock) => lock,
     };
     let namespaces = Namespaces::create()?;
-    let session =
-        Session::open(&dirs, &record.id, lock, options(RunFlags::default().options(terminal)))?;
+    let session = found.open(lock, options(RunFlags::default().options(terminal)))?;
+    super::verify::readmit(&found.dirs, &session, &argv)?;
     let ending = session.run(Launch { argv, terminal, timeout: None, namespaces })?.ending;
     if let Ending::Halted(why) | Ending::Failed(why) = &ending {
         output::tell(why);

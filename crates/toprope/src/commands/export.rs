@@ -10,6 +10,7 @@ use toprope_harness::formats::{Exported, export, export_codex_config, export_man
 use toprope_policy::{Policy, SessionLayer};
 
 use crate::output;
+use crate::place::current_host;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -51,8 +52,7 @@ fn of_policy(args: Args) -> anyhow::Result<Exported> {
         agent: args.agent,
         ..SessionLayer::default()
     };
-    let policy =
-        Policy::load(&Dirs::from_env()?, &super::import::current_host()?.project, &session)?;
+    let policy = Policy::load(&Dirs::from_env()?, &current_host()?.project, &session)?;
     policy.notices().iter().for_each(output::tell);
     Ok(if args.config { export_codex_config(&policy) } else { export(&policy, args.format) }?)
 }

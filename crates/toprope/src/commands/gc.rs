@@ -3,6 +3,7 @@
 use std::process::ExitCode;
 
 use toprope_core::text::count;
+use toprope_terminal::patiently;
 
 use crate::{output, sessions};
 
@@ -18,8 +19,7 @@ pub struct Args {
 
 pub fn run(Args { days, dry_run }: Args) -> anyhow::Result<ExitCode> {
     let dirs = sessions::dirs()?;
-    let collected =
-        output::patiently("collecting", || toprope_supervisor::collect(&dirs, days, dry_run))?;
+    let collected = patiently("collecting", || toprope_supervisor::collect(&dirs, days, dry_run))?;
     let verb = if dry_run { "would remove" } else { "removed" };
     for record in &collected.removed {
         output::show(format_args!("{verb} {} of {}", record.name, record.project.display()))?;

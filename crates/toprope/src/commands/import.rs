@@ -3,13 +3,12 @@
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use anyhow::{Context as _, ensure};
-use toprope_core::Dirs;
+use anyhow::ensure;
 use toprope_harness::formats::{import, own_files};
 use toprope_harness::{Harness, Host};
-use toprope_policy::project_root;
 
 use crate::output;
+use crate::place::current_host;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -45,11 +44,6 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
         ));
     }
     Ok(ExitCode::SUCCESS)
-}
-
-pub fn current_host() -> anyhow::Result<Host> {
-    let cwd = std::env::current_dir().context("cannot tell which folder this is")?;
-    Ok(Host::current(&Dirs::from_env()?.home, project_root(&cwd), &cwd))
 }
 
 /// The user's and the project's files, of one agent or of all.

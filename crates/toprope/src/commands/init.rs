@@ -14,6 +14,7 @@ use toprope_harness::{Harness, Host};
 use toprope_policy::{PROJECT_FILE, Policy, SessionLayer};
 
 use crate::output;
+use crate::place::current_host;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -26,7 +27,7 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
-    let (dirs, mut host) = (Dirs::from_env()?, super::import::current_host()?);
+    let (dirs, mut host) = (Dirs::from_env()?, current_host()?);
     host.project = toprope_workspace::find_root(&host.cwd)?;
     let survey = Survey::of(&Policy::load(&dirs, &host.project, &SessionLayer::default())?);
     let kept = Kept::read(&Harness::WITH_OWN_FILES, &host)

@@ -4,6 +4,7 @@ use std::process::ExitCode;
 
 use toprope_core::Dirs;
 use toprope_team::Team;
+use toprope_terminal::patiently;
 
 use crate::output;
 
@@ -22,7 +23,7 @@ pub fn run(Args { url, code, name }: Args) -> anyhow::Result<ExitCode> {
     let dirs = Dirs::from_env()?;
     let name =
         name.unwrap_or_else(|| rustix::system::uname().nodename().to_string_lossy().into_owned());
-    let team = Team::join(&dirs, &url, &code, &name)?;
+    let team = patiently("joining", || Team::join(&dirs, &url, &code, &name))?;
     super::team::describe(&team, &team.enrolment.baseline(&dirs)?)?;
     output::tell(
         "from now on the baseline applies to every session of yours here, and their audit goes to the server",

@@ -35,11 +35,10 @@ pub fn run(
     Args { session, title, body, base, remote, draft, yes }: Args,
 ) -> anyhow::Result<ExitCode> {
     let request = PullRequest { title, body, base, remote, draft, ..PullRequest::default() };
-    let address: String = session.find()?.send(&Request::PullRequest {
-        request,
-        accepts_host_run: yes,
-        by: toprope_sandbox::user_name(),
-    })?;
+    let address: String = session.find()?.send(
+        "checking, pushing and opening",
+        &Request::PullRequest { request, accepts_host_run: yes, by: toprope_sandbox::user_name() },
+    )?;
     output::show(address)?;
     Ok(ExitCode::SUCCESS)
 }

@@ -8,6 +8,7 @@ use toprope_core::Dirs;
 use toprope_core::files::{MAX_TEXT_BYTES, read_text};
 use toprope_core::text::count;
 use toprope_proxy::prices::{DATA_SET_URL, Prices, Rate};
+use toprope_terminal::patiently;
 
 use crate::output::{self, Listing};
 
@@ -29,7 +30,7 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     let dirs = Dirs::from_env()?;
     if args.refresh {
         let source = args.from.as_deref().unwrap_or(DATA_SET_URL);
-        let text = fetch(source).map_err(|error| {
+        let text = patiently("fetching the prices", || fetch(source)).map_err(|error| {
             anyhow::anyhow!(
                 "cannot read {source}: {}\nhelp: try again, or name a copy with `--from`",
                 error.root_cause()

@@ -4,10 +4,10 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::bail;
-use toprope_supervisor::{Contact, Options, Session, contact};
+use toprope_supervisor::{Contact, Options};
 
-use super::run::unattended::report_folder;
-use crate::sessions::{Found, Named};
+use super::run::unattended::write_report;
+use crate::sessions::Named;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -19,11 +19,14 @@ pub struct Args {
 }
 
 pub fn run(Args { session, to }: Args) -> anyhow::Result<ExitCode> {
-    let Found { dirs, record } = session.find()?;
-    let Contact::Ended(lock) = contact(&dirs, &record)? else {
-        bail!("session `{0}` is running\nhelp: end it first, with `toprope stop {0}`", record.name);
+    let found = session.find()?;
+    let Contact::Ended(lock) = found.contact()? else {
+        bail!(
+            "session `{0}` is running\nhelp: end it first, with `toprope stop {0}`",
+            found.record.name
+        );
     };
-    Session::open(&dirs, &record.id, lock, Options::default())?
-        .write_report(&report_folder(&to)?, None)?;
+    let session = found.open(lock, Options::default())?;
+    write_report(&session, &to, None)?;
     Ok(ExitCode::SUCCESS)
 }

@@ -6,12 +6,12 @@ use std::process::ExitCode;
 use anyhow::ensure;
 use toprope_core::protocol::Request;
 use toprope_sandbox::{Namespaces, user_name};
-use toprope_supervisor::{Contact, Launch, Session, contact, has_terminal};
+use toprope_supervisor::{Contact, Launch, has_terminal};
 
 use super::run::flags::RunFlags;
 use super::run::unattended::UnattendedFlags;
 use super::run::{attend, shell};
-use crate::sessions::{Found, Named};
+use crate::sessions::Named;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -27,13 +27,13 @@ pub struct Args {
 }
 
 pub fn run(Args { session, run, unattended, command }: Args) -> anyhow::Result<ExitCode> {
-    let Found { dirs, record } = session.find()?;
-    match contact(&dirs, &record)? {
+    let found = session.find()?;
+    match found.contact()? {
         Contact::Running(mut channel) => {
             ensure!(
                 command.is_empty() && unattended == UnattendedFlags::default(),
                 "session `{0}` has not ended\nhelp: leave the command out to release it, or use `toprope exec {0} -- CMD`",
-                record.name
+                found.record.name
             );
             let timeout_seconds = run.timeout.map(|time| time.as_secs().max(1));
             channel.call::<()>(&Request::Release {
@@ -45,12 +45,13 @@ pub fn run(Args { session, run, unattended, command }: Args) -> anyhow::Result<E
         }
         Contact::Ended(lock) => {
             let (namespaces, terminal) = (Namespaces::create()?, has_terminal());
-            let session = Session::open(&dirs, &record.id, lock, run.options(terminal))?;
+            let session = found.open(lock, run.options(terminal))?;
             session.set_limits(run.budget, None)?;
             let argv = match command.is_empty() {
                 true => session.resume_command(terminal)?.unwrap_or_else(|| vec![shell()]),
                 false => command,
             };
+            super::verify::readmit(&found.dirs, &session, &argv)?;
             attend(
                 &session,
                 Launch { argv, terminal, timeout: run.timeout, namespaces },

@@ -2,7 +2,7 @@
 
 use std::process::ExitCode;
 
-use crate::sessions::{Found, Named};
+use crate::sessions::Named;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -15,8 +15,7 @@ pub struct Args {
 
 pub fn run(Args { names, force }: Args) -> anyhow::Result<ExitCode> {
     for name in names {
-        let Found { dirs, record } = Named { name: Some(name) }.find()?;
-        toprope_supervisor::remove(&dirs, &record, force)?;
+        Named { name: Some(name) }.find()?.remove(force)?;
     }
     Ok(ExitCode::SUCCESS)
 }

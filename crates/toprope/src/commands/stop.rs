@@ -9,6 +9,6 @@ use crate::sessions::Named;
 pub type Args = Named;
 
 pub fn run(session: Args) -> anyhow::Result<ExitCode> {
-    session.find()?.send::<()>(&Request::Stop { by: toprope_sandbox::user_name() })?;
+    session.find()?.send::<()>("stopping", &Request::Stop { by: toprope_sandbox::user_name() })?;
     Ok(ExitCode::SUCCESS)
 }

@@ -1,6 +1,7 @@
 //! `toprope suggest`: changes to the project's policy that past answers call for.
 
 use std::io::{self, Write};
+use std::path::PathBuf;
 use std::process::ExitCode;
 
 use toprope_advice::suggest::{HABIT, History, Suggestions, suggest};
@@ -8,23 +9,20 @@ use toprope_core::Dirs;
 use toprope_core::text::{count, printable, printable_lines};
 use toprope_ledger::{Filter, Ledger};
 use toprope_policy::{PROJECT_FILE, Policy, SessionLayer};
+use toprope_terminal::patiently;
 
 use crate::output;
+use crate::place::current_host;
 
 #[derive(clap::Args)]
 pub struct Args {}
 
 pub fn run(_: Args) -> anyhow::Result<ExitCode> {
-    let (dirs, project) = (Dirs::from_env()?, super::import::current_host()?.project);
+    let (dirs, project) = (Dirs::from_env()?, current_host()?.project);
     let policy = Policy::load(&dirs, &project, &SessionLayer::default())?;
-    let mut history = History::default();
-    for entries in
-        Ledger::open(&dirs)?.batches(Filter { project: Some(project), ..Filter::default() })
-    {
-        entries?.iter().for_each(|entry| history.add(&entry.event));
-    }
-    let suggestions =
-        suggest(&policy, &history, &toprope_core::registries::configured(&dirs.home))?;
+    let history = patiently("reading the audit", || read_history(&dirs, project))?;
+    let registries = toprope_core::registries::configured(&dirs.home);
+    let suggestions = patiently("replaying it", || suggest(&policy, &history, &registries))?;
     let lines = explain(&suggestions, history.answers());
     lines.iter().try_for_each(|line| output::show(printable(line)))?;
     if suggestions.after != suggestions.before {
@@ -46,6 +44,16 @@ pub fn run(_: Args) -> anyhow::Result<ExitCode> {
         );
     }
     Ok(ExitCode::SUCCESS)
+}
+
+fn read_history(dirs: &Dirs, project: PathBuf) -> anyhow::Result<History> {
+    let mut history = History::default();
+    for entries in
+        Ledger::open(dirs)?.batches(Filter { project: Some(project), ..Filter::default() })
+    {
+        entries?.iter().for_each(|entry| history.add(&entry.event));
+    }
+    Ok(history)
 }
 
 fn explain(suggestions: &Suggestions, answers: usize) -> Vec<String> {

@@ -10,6 +10,7 @@ use toprope_core::text::count;
 use toprope_ledger::Ledger;
 use toprope_policy::baseline::{Baseline, Enrolment, Exception};
 use toprope_team::Team;
+use toprope_terminal::patiently;
 
 use crate::output;
 
@@ -46,7 +47,9 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
                 team.rewind()?;
             }
             // Each is tried, whatever becomes of the other.
-            let (baseline, sent) = (team.refresh(), team.upload(&Ledger::open(&dirs)?));
+            let ledger = Ledger::open(&dirs)?;
+            let (baseline, sent) =
+                patiently("synchronising", || (team.refresh(), team.upload(&ledger)));
             output::tell(format_args!("sent {}", count(sent?, "event")));
             describe(&team, &baseline?)?;
         }

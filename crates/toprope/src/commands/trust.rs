@@ -8,6 +8,7 @@ use toprope_core::Dirs;
 use toprope_policy::{LayerFile, PROJECT_FILE, ProjectStore, Source, project_root};
 
 use crate::output;
+use crate::place::current_folder;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -20,7 +21,7 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
-    let cwd = std::env::current_dir().context("cannot tell which folder this is")?;
+    let cwd = current_folder()?;
     let project = project_root(&cwd);
     let store = ProjectStore::new(&Dirs::from_env()?, project);
     if args.revoke {

@@ -9,22 +9,19 @@ use anyhow::{Context, bail};
 use toprope_core::{Dirs, Scope};
 use toprope_harness::Host;
 use toprope_policy::{Policy, SessionLayer};
+use toprope_supervisor::Session;
+use toprope_terminal::patiently;
 use toprope_verify::{Finding, Report, Standing, Subject};
 
-use super::run::flags::{PlaceFlags, PolicyFlags, RunFlags, ScopeFlags};
+use super::run::flags::SessionFlags;
 use crate::output::{self, Listing};
+use crate::place::current_folder;
 use crate::sessions;
 
 #[derive(clap::Args)]
 pub struct Args {
     #[command(flatten)]
-    place: PlaceFlags,
-    #[command(flatten)]
-    policy: PolicyFlags,
-    #[command(flatten)]
-    scope: ScopeFlags,
-    #[command(flatten)]
-    run: RunFlags,
+    flags: SessionFlags,
     #[command(flatten)]
     listing: Listing,
     /// Print a Markdown page
@@ -36,12 +33,13 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
-    let (dirs, cwd) = (sessions::dirs()?, sessions::current_folder()?);
+    let (dirs, cwd) = (sessions::dirs()?, current_folder()?);
     let project = toprope_workspace::find_root(&cwd)?;
-    let policy = Policy::load(&dirs, &project, &args.policy.layer(args.run.budget))?;
+    let policy = Policy::load(&dirs, &project, &args.flags.layer())?;
     policy.notices().iter().for_each(output::tell);
-    let here = args.place.is_here(&policy);
-    let report = verify(&dirs, &policy, &args.scope.scope(policy.project())?, here, &args.command)?;
+    let here = args.flags.is_here(&policy);
+    let report =
+        verify(&dirs, &policy, &args.flags.scope.scope(policy.project())?, here, &args.command)?;
     let printed = if args.markdown {
         io::stdout().write_all(report.markdown().as_bytes())
     } else {
@@ -69,14 +67,14 @@ fn verify(
     command: &[OsString],
 ) -> anyhow::Result<Report> {
     let (program, host) = (&std::env::current_exe()?, &host(dirs, policy)?);
-    let report =
-        toprope_verify::verify(&Subject { program, dirs, host, policy, scope, here, command })?;
+    let subject = Subject { program, dirs, host, policy, scope, here, command };
+    let report = patiently("trying the controls", || toprope_verify::verify(&subject))?;
     toprope_verify::save(dirs, policy.project(), &report).context("cannot keep the results")?;
     Ok(report)
 }
 
 fn host(dirs: &Dirs, policy: &Policy) -> anyhow::Result<Host> {
-    Ok(Host::current(&dirs.home, policy.project(), &sessions::current_folder()?))
+    Ok(Host::current(&dirs.home, policy.project(), &current_folder()?))
 }
 
 fn print(report: &Report, listing: Listing) -> io::Result<()> {
@@ -106,4 +104,16 @@ pub fn admit(dirs: &Dirs, policy: &Policy, command: &[OsString]) -> anyhow::Resu
         _ => output::tell(format_args!("{standing}\n{help}")),
     }
     Ok(())
+}
+
+/// As [`admit`], before an ended session starts again, and only where its policy requires results.
+pub fn readmit(dirs: &Dirs, session: &Session, command: &[OsString]) -> anyhow::Result<()> {
+    let policy = session.policy();
+    if !policy.requires_verified() {
+        return Ok(());
+    }
+    // The results are for the session's own profile, which a stage may have replaced.
+    let mut snapshot = policy.snapshot().clone();
+    snapshot.session.profile = Some(session.snapshot().profile);
+    admit(dirs, &Policy::from_snapshot(snapshot)?, command)
 }

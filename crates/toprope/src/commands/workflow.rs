@@ -6,7 +6,8 @@ use std::process::ExitCode;
 
 use anyhow::{Context, bail};
 
-use crate::{output, sessions};
+use crate::output;
+use crate::place::current_folder;
 
 macro_rules! templates {
     ($($name:literal),*) => { [$(($name, include_str!(concat!("../../templates/", $name)))),*] };
@@ -24,7 +25,7 @@ const FILES: [(&str, &str); 5] = templates!(
 pub struct Args {}
 
 pub fn run(Args {}: Args) -> anyhow::Result<ExitCode> {
-    let folder = toprope_workspace::find_root(&sessions::current_folder()?)?.join(".toprope");
+    let folder = toprope_workspace::find_root(&current_folder()?)?.join(".toprope");
     if let Some((name, _)) =
         FILES.iter().find(|(name, _)| folder.join(name).symlink_metadata().is_ok())
     {

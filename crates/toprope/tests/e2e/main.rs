@@ -17,6 +17,7 @@ mod mcp;
 mod network;
 mod package;
 mod policy;
+mod progress;
 mod questions;
 mod reviewer;
 mod scripted;

@@ -7,30 +7,20 @@ use toprope_core::pattern::PathPattern;
 use toprope_core::{AskMode, Profile, Scope, ScopeMode};
 use toprope_policy::{Policy, SessionLayer};
 use toprope_supervisor::Options;
-
 use toprope_workspace::Preset;
 
 use crate::commands::word;
 use crate::output;
 
+/// What `run` and `verify` both take.
 #[derive(clap::Args)]
-pub struct PlaceFlags {
+pub struct SessionFlags {
     /// Work in the checkout itself, not in a private copy
     #[arg(long)]
     here: bool,
     /// Work in a private copy, whatever the policy's `here` says
     #[arg(long, conflicts_with = "here")]
     private: bool,
-}
-
-impl PlaceFlags {
-    pub fn is_here(&self, policy: &Policy) -> bool {
-        self.here || (policy.here() && !self.private)
-    }
-}
-
-#[derive(clap::Args)]
-pub struct PolicyFlags {
     /// Decides where no rule does [default: the policy's, else guided]
     #[arg(long, value_parser = word::<Profile>())]
     profile: Option<Profile>,
@@ -43,15 +33,23 @@ pub struct PolicyFlags {
     /// Review each step
     #[arg(long)]
     gates: bool,
+    #[command(flatten)]
+    pub scope: ScopeFlags,
+    #[command(flatten)]
+    pub run: RunFlags,
 }
 
-impl PolicyFlags {
-    pub fn layer(self, budget_usd: Option<f64>) -> SessionLayer {
+impl SessionFlags {
+    pub fn is_here(&self, policy: &Policy) -> bool {
+        self.here || (policy.here() && !self.private)
+    }
+
+    pub fn layer(&self) -> SessionLayer {
         SessionLayer {
-            file: self.policy,
+            file: self.policy.clone(),
             profile: self.profile,
-            agent: self.agent,
-            budget_usd,
+            agent: self.agent.clone(),
+            budget_usd: self.run.budget,
             gates: self.gates,
         }
     }

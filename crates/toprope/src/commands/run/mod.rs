@@ -12,14 +12,15 @@ use anyhow::Context;
 use toprope_core::files::read_text;
 use toprope_core::text::count;
 use toprope_harness::{Host, first_on_path};
-
 use toprope_policy::{Policy, Snapshot};
 use toprope_sandbox::Namespaces;
 use toprope_supervisor::{Ending, Launch, NewSession, Session, has_terminal};
+use toprope_terminal::patiently;
 use toprope_workspace::listed;
 
-use self::flags::{PlaceFlags, PolicyFlags, RunFlags, ScopeFlags};
+use self::flags::SessionFlags;
 use self::unattended::UnattendedFlags;
+use crate::place::current_folder;
 use crate::{output, sessions};
 
 #[derive(clap::Args)]
@@ -34,13 +35,7 @@ pub struct Args {
     #[arg(long, value_name = "FILE")]
     plan: Option<PathBuf>,
     #[command(flatten)]
-    place: PlaceFlags,
-    #[command(flatten)]
-    policy: PolicyFlags,
-    #[command(flatten)]
-    scope: ScopeFlags,
-    #[command(flatten)]
-    run: RunFlags,
+    flags: SessionFlags,
     #[command(flatten)]
     unattended: UnattendedFlags,
     /// Apply and trust the project's policy as this commit has it; the checkout's can then only tighten
@@ -53,9 +48,9 @@ pub struct Args {
 
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     let namespaces = Namespaces::create()?;
-    let (dirs, cwd) = (sessions::dirs()?, sessions::current_folder()?);
+    let (dirs, cwd) = (sessions::dirs()?, current_folder()?);
     let project = toprope_workspace::find_root(&cwd)?;
-    let mut snapshot = Snapshot::read(&dirs, &project, &args.policy.layer(args.run.budget))?;
+    let mut snapshot = Snapshot::read(&dirs, &project, &args.flags.layer())?;
     if let Some(revision) = &args.trust_base {
         toprope_supervisor::trust_base(&mut snapshot, revision)?;
     }
@@ -74,18 +69,18 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
         name: args.name,
         project,
         cwd,
-        here: args.place.is_here(&policy),
+        here: args.flags.is_here(&policy),
         agent: policy.agent().map(Into::into),
         goal: args.goal,
-        scope: args.scope.scope(policy.project())?,
+        scope: args.flags.scope.scope(policy.project())?,
         policy,
     };
     let terminal = has_terminal();
-    let session = output::patiently("preparing the files", || {
-        Session::create(&dirs, new, args.run.options(terminal))
+    let session = patiently("preparing the files", || {
+        Session::create(&dirs, new, args.flags.run.options(terminal))
     })?;
     introduce(&session)?;
-    let launch = Launch { argv, terminal, timeout: args.run.timeout, namespaces };
+    let launch = Launch { argv, terminal, timeout: args.flags.run.timeout, namespaces };
     // A session whose command never started holds nothing.
     attend(&session, launch, args.unattended).inspect_err(|_| drop(session.discard()))
 }
@@ -107,7 +102,7 @@ pub fn attend(
     if let Err(error) = summary::conclude(session, &outcome) {
         output::tell(format_args!("{error:#}"));
     }
-    session.close();
+    patiently("closing the session", || session.close());
     if let Err(error) = summary::settle_work(session, terminal) {
         output::tell(format_args!("{error:#}"));
     }

@@ -5,7 +5,7 @@ use std::io::{self, IsTerminal};
 use toprope_core::Dirs;
 use toprope_core::text::count;
 use toprope_supervisor::{Ending, Outcome, Session};
-use toprope_terminal::choose;
+use toprope_terminal::{choose, patiently};
 use toprope_workspace::listed;
 
 use crate::commands::land;
@@ -56,7 +56,7 @@ pub fn settle_work(session: &Session, terminal: bool) -> anyhow::Result<()> {
             ));
         }
     }
-    Ok(toprope_supervisor::collect_if_due(&found.dirs)?)
+    Ok(patiently("removing old sessions", || toprope_supervisor::collect_if_due(&found.dirs))?)
 }
 
 /// Says whether the work was landed or discarded.
@@ -70,14 +70,13 @@ fn choose_fate(session: &Session, found: &Found) -> anyhow::Result<bool> {
             },
             Some('d') => {
                 let workspace = toprope_supervisor::view(&found.dirs, &found.record)?;
-                pager::show_patch(&workspace.patch(&session.changed_files()?)?)?;
+                let changes = session.changed_files()?;
+                pager::show_patch(&patiently("comparing", || workspace.patch(&changes))?)?;
             }
             Some('x')
                 if choose("Discard it for good?", &[('y', "yes"), ('n', "no")])? == Some('y') =>
             {
-                return Ok(
-                    toprope_supervisor::remove(&found.dirs, &found.record, true).map(|()| true)?
-                );
+                return found.remove(true).map(|()| true);
             }
             Some('x') => {}
             _ => return Ok(false),

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, ensure};
 use toprope_core::protocol::PullRequest;
 use toprope_supervisor::{Ending, Outcome, Session};
+use toprope_terminal::patiently;
 
 use crate::output;
 
@@ -47,14 +48,16 @@ impl UnattendedFlags {
             folder.display(),
             session.name()
         );
-        Ok(session.write_report(&report_folder(folder)?, trouble)?)
+        write_report(session, folder, trouble)
     }
 }
 
 fn open_pull_request(session: &Session, outcome: &Outcome) -> anyhow::Result<()> {
     output::tell(match outcome.ending {
         Ending::Exited(0) if session.has_work()? => {
-            session.pull_request(PullRequest::default(), false, &session.snapshot().user)?
+            patiently("checking, pushing and opening", || {
+                session.pull_request(PullRequest::default(), false, &session.snapshot().user)
+            })?
         }
         Ending::Exited(0) => "no pull request, since nothing changed".into(),
         _ => "no pull request, since the command did not succeed".into(),
@@ -62,8 +65,17 @@ fn open_pull_request(session: &Session, outcome: &Outcome) -> anyhow::Result<()>
     Ok(())
 }
 
+pub fn write_report(
+    session: &Session,
+    folder: &Path,
+    trouble: Option<String>,
+) -> anyhow::Result<()> {
+    let folder = report_folder(folder)?;
+    Ok(patiently("writing the report", || session.write_report(&folder, trouble))?)
+}
+
 /// Makes the folder, and gives its real path.
-pub fn report_folder(folder: &Path) -> anyhow::Result<PathBuf> {
+fn report_folder(folder: &Path) -> anyhow::Result<PathBuf> {
     let made = std::fs::create_dir_all(folder)
         .and_then(|()| tempfile::tempfile_in(folder))
         .and_then(|_| folder.canonicalize());

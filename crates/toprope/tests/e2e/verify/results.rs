@@ -57,3 +57,18 @@ fn a_policy_can_require_results_for_the_very_agent() {
     install("the next version");
     refused(&["claude", "--version"], "Claude Code has changed");
 }
+
+#[test]
+fn an_ended_session_needs_results_to_start_again() {
+    let rig = rig();
+    rig.write("~/do.md", "Look.");
+    rig.user_policy("require_verified = true\nstages = [{ name = 'look', instructions = '~/do.md', profile = 'observer' }]");
+    verify(&rig, &[]).succeeds();
+    rig.roped(&[], "true").succeeds();
+    rig.toprope(&["resume", "--", "echo", "ran"]).succeeds().stdout_has("ran");
+    std::fs::remove_dir_all(rig.path("~/.local/state/toprope/verify")).unwrap();
+    for command in ["resume", "exec"] {
+        let refused = rig.toprope(&[command, "--", "echo", "ran"]);
+        assert_eq!(refused.exits(125).stderr_has("have not been verified").stdout, "");
+    }
+}
