@@ -1,5 +1,5 @@
 // @ts-check
-// Sends `fetch` through the proxy on versions of Node that ignore NODE_USE_ENV_PROXY.
+// Makes Node work with the proxy. Above all it sends `fetch` there on versions that ignore NODE_USE_ENV_PROXY.
 "use strict";
 
 /** @typedef {{ hostname: string, port: string, protocol: string, servername?: string }} Origin */
@@ -46,6 +46,23 @@ if (/^2[23]\./.test(process.versions.node)) {
   const printers = process.listeners("warning");
   process.removeAllListeners("warning").on("warning", (warning) => {
     if (Reflect.get(warning, "code") !== "UNDICI-EHPA") printers.forEach((print) => print(warning));
+  });
+}
+
+// Node 22.24 drops a tunnel whose TLS handshake is answered before its request has the socket, taking
+// that for stray data. A proxy as near as this one often wins that race.
+if (parseInt(process.versions.node) >= 22) {
+  require("node:diagnostics_channel").subscribe("http.client.request.created", (message) => {
+    const { request } = /** @type {{ request: any }} */ (message);
+    const { onSocket } = request;
+    request.onSocket = (/** @type {any} */ socket, /** @type {unknown[]} */ ...rest) => {
+      const handle = socket?.secureConnecting && socket._handle;
+      if (handle?.hasPendingRead) {
+        handle.hasPendingRead = () => false;
+        socket.once("secureConnect", () => delete handle.hasPendingRead);
+      }
+      return onSocket.call(request, socket, ...rest);
+    };
   });
 }
 

@@ -1,6 +1,6 @@
 //! Real clients and package managers, behind a company proxy with its own CA.
 
-use toprope_testkit::{HttpServer, Rig, Run, Running, json};
+use toprope_testkit::{HttpServer, Rig, Run, Running, installed, json};
 
 use super::registry::{REGISTRY, TOKEN, npm_package, registry};
 use super::{arrived, network_rules, rig_with};
@@ -179,4 +179,25 @@ fn nodes_fetch_and_pythons_urllib_reach_what_curl_does() {
     let said = rig.roped(&["--here"], script).stdout.replace('\n', " ");
     assert_eq!(said, "hello hello hello hello no no hello hello ");
     assert_eq!(server.requests().len(), 6);
+}
+
+#[test]
+fn nodes_proxy_agents_work_when_the_handshake_is_answered_at_once() {
+    let (rig, _internet, _server) = rig_with("read.example.com");
+    rig.user_policy(&network_rules(&[("allow", "GET read.example.com/*")]));
+    rig.prepend_path(&installed("node22/node_modules/node/bin"));
+    // It stands still between starting the handshake and handing the socket over, as under load.
+    let script = "const host = 'read.example.com', agent = new https.Agent();
+        agent.createConnection = (_, done) => void http
+          .request(process.env.HTTPS_PROXY, { method: 'CONNECT', path: host + ':443', agent: new http.Agent() })
+          .on('connect', (_, socket) => {
+            const secured = tls.connect({ socket, servername: host });
+            child_process.execSync('sleep 0.5');
+            done(null, secured);
+          }).end();
+        https.get({ host, agent }, (reply) => reply.pipe(process.stdout));";
+    rig.run_command(&["--here"], &["node", "-e", script]).run().succeeds().stdout_has("hello");
+    rig.run_command(&["--here"], &["env", "-u", "NODE_OPTIONS", "node", "-e", script])
+        .run()
+        .stderr_has("socket hang up");
 }
