@@ -9,6 +9,7 @@ pub mod files;
 pub mod mcp;
 mod mount;
 pub mod pattern;
+pub mod programs;
 pub mod protocol;
 mod question;
 mod referee;

@@ -47,7 +47,7 @@ impl Launch {
         let fill_table = |table: &BTreeMap<String, String>| -> Result<Vec<_>, String> {
             table.iter().map(|(name, value)| Ok((name.clone(), fill(value)?))).collect()
         };
-        let (headers, mut variables) = (fill_table(&server.headers)?, fill_table(&server.env)?);
+        let (headers, variables) = (fill_table(&server.headers)?, fill_table(&server.env)?);
         let own = headers.iter().chain(&variables).map(|(name, value)| (name, value));
         let secrets = Secrets::among(own.chain(around.variables), around.is_secret);
         let place = if let Some(url) = &server.url {
@@ -70,9 +70,6 @@ impl Launch {
                 return Err("runs in the sandbox, where no secret may go, but its `command` or `env` holds one; \
                             bind that under `[[credentials]]` instead, or set `sandbox = false`"
                     .into());
-            }
-            if !inside && !server.env.contains_key("PATH") {
-                variables.extend(path_without_project(around).map(|path| ("PATH".into(), path)));
             }
             Place::Process(Program {
                 argv,
@@ -130,14 +127,6 @@ fn names_project(word: &str, project: &Path) -> bool {
     real.is_ok() && word.contains(['/', '.'])
 }
 
-/// An active virtual environment or `node_modules/.bin` holds programs that the agent can rewrite.
-fn path_without_project(around: &Surroundings) -> Option<String> {
-    let folders = around.variables.get("PATH")?.split(':');
-    let kept = folders
-        .filter(|folder| folder.starts_with('/') && !Path::new(folder).starts_with(around.project));
-    Some(kept.collect::<Vec<_>>().join(":"))
-}
-
 /// Values that a server was given and must not repeat to the agent.
 #[derive(Clone, Default)]
 pub(crate) struct Secrets(Vec<String>);
@@ -179,9 +168,7 @@ mod tests {
 
     fn plan(words: &[&str]) -> Result<Program, String> {
         let project = Path::new(env!("CARGO_MANIFEST_DIR")).canonicalize().unwrap();
-        let path = format!("{}/bin:.:/usr/bin", project.display());
-        let variables =
-            [("API_TOKEN", "0123456789"), ("ROOT", project.to_str().unwrap()), ("PATH", &path)];
+        let variables = [("API_TOKEN", "0123456789"), ("ROOT", project.to_str().unwrap())];
         let around = Surroundings {
             project: &project,
             variables: &variables.map(|(name, value)| (name.into(), value.into())).into(),
@@ -213,7 +200,6 @@ mod tests {
         for word in ["", "src", "@scope/server", "/usr/share", "${UNSET:-plain}", "${API_TOKEN}"] {
             let program = plan(&["server", word]).unwrap();
             assert!(program.host_folder.is_some(), "{word}");
-            assert_eq!(program.variables, [("PATH".into(), "/usr/bin".into())]);
         }
     }
 

@@ -4,6 +4,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use jiff::Timestamp;
+use toprope_core::programs::distrust;
 use toprope_core::{Dirs, Layer, Profile, Scope, SessionRecord, random_hex};
 use toprope_ledger::Ledger;
 use toprope_policy::Policy;
@@ -140,6 +141,8 @@ pub(crate) fn workspace_options(
     record: &SessionRecord,
     policy: &Arc<Policy>,
 ) -> toprope_workspace::Options {
+    // Every way to a session's files comes by here, and goes on to run git.
+    policy.sandbox().write.iter().chain([&record.project]).for_each(|folder| distrust(folder));
     let reader = policy.clone();
     toprope_workspace::Options {
         hides: Arc::new(move |path, is_dir| {

@@ -109,7 +109,10 @@ impl Session {
                 || self.dirs.home.starts_with(path)
         };
         let writable = grant.kind == ActionKind::Edit && self.may_write();
-        (!overlaps(&path) && !overlaps(&real) && (real.is_file() || real.is_dir()))
-            .then_some((path, writable))
+        let opens = !overlaps(&path) && !overlaps(&real) && (real.is_file() || real.is_dir());
+        if opens && writable {
+            toprope_core::programs::distrust(&path);
+        }
+        opens.then_some((path, writable))
     }
 }

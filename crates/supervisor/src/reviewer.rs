@@ -99,9 +99,22 @@ impl Session {
             )));
         }
         matter["task"] = task.into();
-        let (program, arguments) =
-            argv.split_first().ok_or_else(|| Error::Refused("it has no command".into()))?;
-        converse(Command::new(program).args(arguments), project, &format!("{matter}\n"), limit)
+        // Many programs take code from the folder that they start in, so it is never one that the agent writes.
+        let empty = tempfile::tempdir_in(self.dir.path())?;
+        let folder = if self.opened.here { empty.path() } else { project };
+        let mut words = argv.iter().map(|word| {
+            match word.contains(".toprope/") && project.join(word).exists() {
+                true => project.join(word),
+                false => word.into(),
+            }
+        });
+        let program = words.next().ok_or_else(|| Error::Refused("it has no command".into()))?;
+        converse(
+            toprope_core::programs::command(program).args(words),
+            folder,
+            &format!("{matter}\n"),
+            limit,
+        )
     }
 
     fn ask_agent(

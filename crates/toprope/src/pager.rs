@@ -2,7 +2,7 @@
 
 use std::env;
 use std::io::{self, Write};
-use std::process::{Command, Stdio};
+use std::process::Stdio;
 
 use toprope_core::text::printable_lines;
 
@@ -12,7 +12,7 @@ pub fn show_patch(patch: &[u8]) -> io::Result<()> {
         env::var_os("NO_COLOR").is_none_or(|set| set.is_empty()),
     );
     let pager = env::var("PAGER").ok().filter(|pager| !pager.is_empty());
-    let mut command = Command::new("sh");
+    let mut command = toprope_core::programs::command("sh");
     command
         .args([
             "-c",

@@ -62,7 +62,7 @@ impl Git {
 
     /// The command, for a caller that needs its streams.
     pub fn command(&self) -> Command {
-        let mut command = Command::new("git");
+        let mut command = toprope_core::programs::command("git");
         if let Some((user, group)) = self.owner {
             command.uid(user).gid(group);
         }

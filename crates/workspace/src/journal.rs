@@ -11,6 +11,7 @@ use rustix::fs::Access;
 use serde::{Deserialize, Serialize};
 use toprope_core::Dirs;
 use toprope_core::files::{optional, write_durably};
+use toprope_core::programs::distrust;
 
 use crate::apply::Changes;
 use crate::error::{Context, Error, Result, shown};
@@ -76,9 +77,11 @@ impl Journal {
         let lock =
             File::create(&path).and_then(|file| file.lock().map(|()| file)).to("lock", &path)?;
         if let Some(journal) = state::load::<Self>(&dirs.state.join(PLANNED))? {
+            distrust(&journal.root);
             journal.undo(&dirs.state.join(PLANNED))?;
         }
         if let Some(mut journal) = state::load::<Self>(&dirs.state.join(DECIDED))? {
+            distrust(&journal.root);
             journal.finish(dirs)?;
         }
         Ok(lock)

@@ -21,10 +21,13 @@ use crate::store::Id;
 pub(crate) type Refs = BTreeMap<String, String>;
 
 /// The root of the checkout that holds `folder`.
+/// From then on, no program of the host is taken from it.
 pub fn find_root(folder: &Path) -> Result<PathBuf> {
     let folder = fs::canonicalize(folder).to("find", folder)?;
     let root = folder.ancestors().find(|root| GitDir::of(root).is_some());
-    root.map(Path::to_owned).ok_or_else(|| Error::NoRepository(folder.clone()))
+    root.inspect(|root| toprope_core::programs::distrust(root))
+        .map(Path::to_owned)
+        .ok_or_else(|| Error::NoRepository(folder.clone()))
 }
 
 /// Where git keeps a working tree's files.

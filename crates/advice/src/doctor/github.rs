@@ -1,7 +1,7 @@
 //! What the user's GitHub identity may do, as their own `gh` reports it. Only reads are sent.
 
 use std::io::Read;
-use std::process::{Command, Stdio};
+use std::process::Stdio;
 use std::sync::mpsc;
 use std::time::Duration;
 
@@ -105,7 +105,7 @@ pub fn examine(host: &Host, online: bool) -> [Checkup; 3] {
 }
 
 fn ask(host: &Host, path: &str) -> Result<Reply, String> {
-    let mut gh = Command::new("gh");
+    let mut gh = toprope_core::programs::command("gh");
     gh.args(["api", "--include", path])
         .current_dir(&host.project)
         .stdin(Stdio::null())

@@ -80,24 +80,14 @@ pub fn installed_agents(host: &Host) -> Vec<Harness> {
 
 const OLDEST_GIT: [u32; 2] = [2, 38];
 
-fn git_version(git: &std::path::Path) -> Vec<u32> {
-    let said = std::process::Command::new(git)
-        .arg("version")
-        .output()
-        .map(|output| output.stdout)
-        .unwrap_or_default();
-    String::from_utf8_lossy(&said)
-        .trim()
-        .split([' ', '.'])
-        .filter_map(|number| number.parse().ok())
-        .collect()
+fn version_in(said: &str) -> Vec<u32> {
+    said.split([' ', '.']).filter_map(|number| number.parse().ok()).collect()
 }
 
 pub fn programs(host: &Host) -> [Checkup; 2] {
-    let git = match which::which_in("git", host.env.get("PATH"), &host.cwd) {
-        Ok(path) if git_version(&path) >= OLDEST_GIT.into() => {
-            Checkup::ok("git", path.display().to_string())
-        }
+    let said = toprope_core::programs::command("git").arg("version").output();
+    let git = match said.map(|said| String::from_utf8_lossy(&said.stdout).trim().to_owned()) {
+        Ok(said) if version_in(&said) >= OLDEST_GIT.into() => Checkup::ok("git", said),
         Ok(_) => Checkup::new(
             "git",
             Status::Failed,

@@ -13,6 +13,7 @@ use std::time::Duration;
 use std::{env, thread};
 
 use rustix::process::{Pid, Signal};
+use toprope_core::programs::{Variables, is_below, search_paths_without};
 
 pub use loan::{carries_a_push, relay, steers};
 
@@ -24,16 +25,21 @@ pub(crate) const DETACHED: &str = "toprope-detached";
 #[derive(Debug, Clone)]
 pub struct Host {
     path: OsString,
+    search_paths: Variables,
     writable: Vec<PathBuf>,
 }
 
 impl Host {
     /// No program is taken from `writable`, the folders in which the agent can put one.
     pub fn new(writable: Vec<PathBuf>) -> Self {
-        let path = env::var_os("PATH").unwrap_or_default();
-        let is_safe = |folder: &PathBuf| folder.is_absolute() && !is_below(folder, &writable);
-        let path = env::join_paths(env::split_paths(&path).filter(is_safe)).unwrap_or_default();
-        Self { path, writable }
+        let search_paths = search_paths_without(&writable);
+        let narrowed =
+            search_paths.iter().find(|(name, _)| *name == "PATH").map(|(_, path)| path.clone());
+        Self {
+            path: narrowed.or_else(|| env::var_os("PATH")).unwrap_or_default(),
+            search_paths,
+            writable,
+        }
     }
 
     /// Whether the agent can write there, by that name or where its links lead.
@@ -60,17 +66,13 @@ impl Host {
     /// thread that starts it. It cannot prompt over the agent's screen, or read keys meant for it.
     pub fn command(&self, program: &str) -> Result<Command> {
         let mut command = Command::new("/proc/self/exe");
-        command.arg0(DETACHED).arg(self.find(program)?).env("PATH", &self.path).current_dir("/");
+        command
+            .arg0(DETACHED)
+            .arg(self.find(program)?)
+            .envs(self.search_paths.clone())
+            .current_dir("/");
         Ok(command)
     }
-}
-
-fn is_below(path: &Path, folders: &[PathBuf]) -> bool {
-    let real = path.canonicalize().ok();
-    [Some(path), real.as_deref()]
-        .into_iter()
-        .flatten()
-        .any(|path| folders.iter().any(|folder| path.starts_with(folder)))
 }
 
 /// The second half of [`Host::command`]. These calls are not safe between a fork and an exec.

@@ -3,7 +3,7 @@
 use std::io::{self, BufReader, Write};
 use std::os::fd::OwnedFd;
 use std::os::unix::process::CommandExt;
-use std::process::{Child, Command};
+use std::process::Child;
 use std::sync::Arc;
 use std::sync::mpsc::{SyncSender, channel, sync_channel};
 use std::thread;
@@ -49,7 +49,7 @@ impl Stdio {
             (Some(folder), [name, args @ ..]) => {
                 std::fs::create_dir_all(folder)?;
                 let [stdin, stdout, stderr] = streams;
-                let mut command = Command::new(name);
+                let mut command = toprope_core::programs::command(name);
                 command.args(args).envs(program.variables.iter().cloned()).current_dir(folder);
                 Some(command.stdin(stdin).stdout(stdout).stderr(stderr).process_group(0).spawn()?)
             }

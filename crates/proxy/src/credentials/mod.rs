@@ -79,7 +79,7 @@ impl Credential {
 /// The message goes into the sandbox, so it has neither the arguments nor what was printed.
 async fn output_of(argv: &[String], folder: &Path, patience: Duration) -> Result<String, String> {
     let (program, arguments) = argv.split_first().ok_or("its command is empty")?;
-    let mut command = Command::new(program);
+    let mut command = Command::from(toprope_core::programs::command(program));
     command.args(arguments).current_dir(folder).kill_on_drop(true);
     command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::null());
     let run = async {

@@ -1,7 +1,7 @@
 //! `toprope doctor`: whether sessions can run here, and what a bare agent would get.
 
 use std::io::{self, IsTerminal, Write};
-use std::process::{Command, ExitCode, Stdio};
+use std::process::{ExitCode, Stdio};
 
 use anyhow::{Context as _, ensure};
 use toprope_advice::doctor::{self, Checkup, Status, kernel};
@@ -27,6 +27,8 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
+    // Finding the checkout keeps its programs from being run.
+    crate::sessions::current_project();
     if args.fix {
         fix()?;
     }
@@ -122,7 +124,7 @@ fn fix() -> anyhow::Result<()> {
     let script = r#"install -m644 /dev/stdin "$1" && PATH=$PATH:/usr/sbin:/sbin apparmor_parser --replace "$1""#;
     let words = [if is_root { &[] } else { sudo }, &["sh", "-c", script, "sh"]].concat();
     let help = "cannot install the AppArmor profile\nhelp: run `toprope doctor --fix` as root";
-    let mut installer = Command::new(words[0])
+    let mut installer = toprope_core::programs::command(words[0])
         .args(&words[1..])
         .arg(&file)
         .stdin(Stdio::piped())

@@ -16,6 +16,7 @@ mod hook;
 mod mcp;
 mod network;
 mod package;
+mod planted;
 mod policy;
 mod progress;
 mod questions;

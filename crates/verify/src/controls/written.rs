@@ -3,7 +3,6 @@
 use std::cmp::Ordering;
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
-use std::process::Command;
 
 use toprope_core::text::count;
 use toprope_policy::{Context, Policy, SessionLayer, Snapshot, decide};
@@ -88,7 +87,7 @@ fn examples(subject: &Subject) -> Vec<Finding> {
 
 fn tracked_secrets(policy: &Policy) -> Vec<Finding> {
     let control = |name: String| Control::new(Layer::Environment, name, "it cannot be read");
-    let mut git = Command::new("git");
+    let mut git = toprope_core::programs::command("git");
     git.args(["-c", "core.fsmonitor=false", "ls-files", "-z"]).current_dir(policy.project());
     let listed = match git.output() {
         Ok(output) if output.status.success() => output.stdout,

@@ -129,7 +129,12 @@ impl Ground {
     }
 
     pub fn git(&self, args: &[&str]) -> io::Result<()> {
-        let output = self.command("git").env("GIT_CONFIG_NOSYSTEM", "1").args(args).output()?;
+        let output = self
+            .command("git")
+            .envs(toprope_core::programs::variables())
+            .env("GIT_CONFIG_NOSYSTEM", "1")
+            .args(args)
+            .output()?;
         let failure =
             || io::Error::other(format!("git: {}", String::from_utf8_lossy(&output.stderr).trim()));
         output.status.success().then_some(()).ok_or_else(failure)

@@ -80,6 +80,7 @@ fn run_key_helper(command: &str, host: &Host) -> Result<String, Error> {
     let output = Command::new("/bin/sh")
         .args(["-c", command])
         .envs(&host.env)
+        .envs(toprope_core::programs::variables())
         .current_dir(&host.home)
         .stdin(Stdio::null())
         .output();
