@@ -12,7 +12,7 @@ pub const MAX_TEXT_BYTES: u64 = 4 << 20;
 
 /// Reads a file that a person wrote: UTF-8, or UTF-16 with its mark.
 pub fn read_text(path: &Path) -> io::Result<String> {
-    let mut bytes = Vec::new();
+    let mut bytes = Vec::with_capacity(32 << 10);
     File::open(path)?.take(MAX_TEXT_BYTES + 1).read_to_end(&mut bytes)?;
     if bytes.len() as u64 > MAX_TEXT_BYTES {
         return Err(io::Error::new(

@@ -20,7 +20,7 @@ mod wire;
 pub use child::{Child, Command, Status};
 pub use environment::environment;
 pub use error::Error;
-pub use gate::{Exec, ExecGate, Ruling};
+pub use gate::{Exec, ExecGate, Program, Ruling};
 pub use init::restrict::landlock_version;
 pub use init::run_init_if_asked;
 pub use layout::Spec;

@@ -14,7 +14,7 @@ mod wildcard;
 mod word;
 
 pub use analysis::{Access, Analysis, Command, Consequence, Context, Fault, Impact, PathUse};
-pub use catalog::{Catalog, Entry};
+pub use catalog::{Catalog, Entry, usual_name};
 pub use pattern::{Match, Pattern};
 pub use walk::{analyze_argv, analyze_line};
 pub use word::Word;

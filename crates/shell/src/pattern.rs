@@ -34,6 +34,11 @@ impl<'a> Pattern<'a> {
             .map(|name| usual_name(name).0)
     }
 
+    /// Whether it names the program that has this usual name.
+    pub fn is_about(self, program: &str) -> bool {
+        self.program().is_some_and(|named| usual_name(named).0 == program)
+    }
+
     fn without_assignments(self) -> &'a str {
         let mut rest = self.0;
         while let Some((first, after)) = rest.split_once(' ')

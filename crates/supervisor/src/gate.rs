@@ -7,7 +7,7 @@ use toprope_core::{
     Action, ActionKind, Attempt, Caller, Decision, Effect, Event, EventKind, Referee, Refusal,
 };
 use toprope_policy::decide_exec;
-use toprope_sandbox::{Exec, ExecGate, Process, Ruling};
+use toprope_sandbox::{Exec, ExecGate, Process, Program, Ruling};
 
 use crate::Session;
 
@@ -22,13 +22,21 @@ const GIT_WITH_STEPS: &str = "am bisect checkout cherry-pick clone commit fetch 
 type Restricted = (Attempt, Decision);
 
 impl ExecGate for Session {
+    fn overlooks(&self, program: &Program) -> bool {
+        let (asked, real) = (name_of(&program.path), name_of(&program.file));
+        let policy = self.policy();
+        let overlooks =
+            |name| policy.overlooks(&program.file.with_file_name(name).to_string_lossy());
+        !is_multi_call(real) && overlooks(real) && (asked == real || overlooks(asked))
+    }
+
     fn judge(&self, exec: &Exec) -> Ruling {
         let (restricted, diverts) = (self.restriction(exec), self.may_divert_a_push(exec));
         if restricted.is_none() && !diverts {
             return Ruling::Pass;
         }
         // The real gh, started by its path, never comes to the supervisor as the shim does.
-        let comes_again = matches!(name_of(&exec.file), "git" | "toprope");
+        let comes_again = matches!(name_of(&exec.program.file), "git" | "toprope");
         let (session, caller) = (self.handle(), Caller::Process(exec.pid));
         consider(move || {
             if diverts {
@@ -49,6 +57,10 @@ impl ExecGate for Session {
 pub(crate) struct GateAside(pub Arc<Session>);
 
 impl ExecGate for GateAside {
+    fn overlooks(&self, program: &Program) -> bool {
+        self.0.overlooks(program)
+    }
+
     fn judge(&self, exec: &Exec) -> Ruling {
         let Self(session) = self;
         let is_refused = |(_, decision): &Restricted| {
@@ -77,7 +89,7 @@ impl Session {
         let (policy, context) = (self.policy(), self.context(Some(&exec.cwd)));
         let judged = names(exec).into_iter().map(|name| {
             // The folder tells a test or a program of the project's own from a tool of the same name.
-            let program = exec.file.with_file_name(name).to_string_lossy().into_owned();
+            let program = exec.program.file.with_file_name(name).to_string_lossy().into_owned();
             let mut argv: Vec<_> =
                 [program].into_iter().chain(exec.argv.iter().skip(1).cloned()).collect();
             let decision = decide_exec(&policy, &argv, &context);
@@ -95,17 +107,21 @@ impl Session {
 
 /// The names to judge a program by: the one that it was asked for by, and the one that a link leads to.
 fn names(exec: &Exec) -> Vec<&str> {
-    let (asked, real) = (name_of(&exec.path), name_of(&exec.file));
+    let (asked, real) = (name_of(&exec.program.path), name_of(&exec.program.file));
     let called = exec.argv.first().map_or(asked, |first| name_of(first.as_ref()));
     // Git runs `git-push` as `git push`.
     let acts_as_called = called.strip_prefix(real).is_some_and(|rest| rest.starts_with('-'));
-    let mut names = match acts_as_called || MULTI_CALL.split(' ').any(|known| known == real) {
+    let mut names = match acts_as_called || is_multi_call(real) {
         true => vec![called, asked],
         false => vec![asked, real],
     };
     names.retain(|name| !name.is_empty());
     names.dedup();
     names
+}
+
+fn is_multi_call(name: &str) -> bool {
+    MULTI_CALL.split(' ').any(|known| known == name)
 }
 
 fn name_of(path: &Path) -> &str {
@@ -119,7 +135,7 @@ fn is_step_of_git(exec: &Exec) -> bool {
     else {
         return false;
     };
-    name_of(&exec.file) == "git" && runs_own_steps(&parent.argv())
+    name_of(&exec.program.file) == "git" && runs_own_steps(&parent.argv())
 }
 
 fn runs_own_steps(argv: &[String]) -> bool {

@@ -11,12 +11,13 @@ mod profiles;
 use std::path::Path;
 
 use toprope_core::{Action, ActionKind, Decision, Effect};
+use toprope_shell::{Pattern, usual_name};
 
 pub(crate) use self::categories::check_category;
 pub use self::categories::reviewer_for;
 use self::judge::Judge;
 use crate::network::Address;
-use crate::{Context, Policy};
+use crate::{Context, Policy, Rule};
 
 pub fn decide(policy: &Policy, action: &Action, context: &Context) -> Decision {
     Judge::run(policy, context, |judge| judge.action(action.kind, &action.resource))
@@ -40,10 +41,22 @@ pub fn needs_decrypting(policy: &Policy, authority: &str, context: &Context) -> 
 }
 
 impl Policy {
+    /// Whether [`decide_exec`] allows this program whatever its arguments and folder, so that they need not be read.
+    pub fn overlooks(&self, program: &str) -> bool {
+        let name = usual_name(program.rsplit('/').next().unwrap_or(program)).0;
+        let is_about_it = |rule: &Rule| match &rule.subject {
+            Some(subject) => **subject == *name,
+            None => Pattern::new(&rule.resource).is_about(name),
+        };
+        let restricts =
+            |rule: &Rule| rule.restricts() && rule.is_for(ActionKind::Shell) && is_about_it(rule);
+        self.catalog.is_harmless(program) && !self.rules().any(restricts)
+    }
+
     /// Whether every `websearch`, or every `webfetch`, is allowed. A model's own web tools cannot be
     /// judged call by call, so they are left in a request only then.
     pub fn allows_all(&self, kind: ActionKind) -> bool {
-        let judges_it = |rule: &&crate::Rule| {
+        let judges_it = |rule: &&Rule| {
             rule.is_for(kind) || (kind == ActionKind::Webfetch && rule.is_for(ActionKind::Network))
         };
         let any = Action::new(kind, "unnamed.invalid");

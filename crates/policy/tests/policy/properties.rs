@@ -4,7 +4,7 @@ use proptest::prelude::*;
 use proptest::sample::select;
 use strum::VariantArray;
 use toprope_core::{Effect, Layer, Profile};
-use toprope_policy::{Context, LayerFile, Policy, Source, decide};
+use toprope_policy::{Context, LayerFile, Policy, Source, decide, decide_exec};
 
 use crate::{Layers, action, context, list, user};
 
@@ -120,6 +120,18 @@ proptest! {
     fn no_rule_loosens_an_observer(own in file()) {
         let [with, without] = [user(&own), Layers::new()].map(|layers| layers.profile(Profile::Observer).load());
         prop_assert_eq!(looser((&with, &context()), (&without, &context())), None);
+    }
+
+    #[test]
+    fn an_overlooked_program_would_be_allowed(own in file(), profile in select(Profile::VARIANTS)) {
+        let more = "forbidden = ['touch lock']\ncatalog = [{ command = 'acme ship', effect = 'publish' }]\n";
+        let policy = user(&format!("{more}{own}")).profile(profile).load();
+        prop_assert!(policy.overlooks("/usr/bin/ls"));
+        for line in ["cat .env", "touch lock", "acme ship", "git push", "sudo ls", "ls ~/.ssh", "deploy.sh"] {
+            let argv = Vec::from_iter(format!("/usr/bin/{line}").split(' ').map(String::from));
+            let effect = decide_exec(&policy, &argv, &context()).effect;
+            prop_assert!(!policy.overlooks(&argv[0]) || effect == Effect::Allow, "{line}");
+        }
     }
 
     #[test]

@@ -3,16 +3,14 @@
 use std::ffi::OsString;
 use std::fs::{self, File};
 use std::io::{self, Write};
-use std::os::fd::{AsFd, OwnedFd};
+use std::os::fd::OwnedFd;
 use std::os::unix::ffi::OsStringExt;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
-use rustix::fs::{Mode, OFlags};
 use rustix::io::{Errno, Result};
 use rustix::process::{Pid, PidfdFlags, PidfdGetfdFlags, pidfd_getfd, pidfd_open};
 
 use crate::Process;
-use crate::init::attach::Below;
 
 /// No page is smaller, so a read that stays within such a block is whole or fails.
 const BLOCK: u64 = 4096;
@@ -44,51 +42,26 @@ impl Caller {
         Memory { caller: self, start: None, block: [0; _], budget: MAX_BYTES }
     }
 
-    /// What the caller calls its working folder, or the file behind a descriptor of its own.
-    pub fn folder(self, descriptor: i32) -> Result<PathBuf> {
-        fs::read_link(self.link_to(descriptor)).map_err(errno)
+    pub fn cwd(self) -> Result<PathBuf> {
+        fs::read_link(format!("/proc/{}/cwd", self.0)).map_err(errno)
     }
 
-    /// Opens the file that the caller means by `path`, taken from the folder `descriptor`.
-    pub fn open(self, descriptor: i32, path: &Path) -> Result<OwnedFd> {
-        let open =
-            |path: PathBuf| rustix::fs::open(path, OFlags::PATH | OFlags::CLOEXEC, Mode::empty());
-        let own = Path::new("/proc").join(self.0.to_string());
-        if path.as_os_str().is_empty() {
-            return open(self.link_to(descriptor));
-        }
-        // These mean another file to each process that looks.
-        for (prefix, place) in [("/proc/self", ""), ("/proc/thread-self", ""), ("/dev/fd", "fd")] {
-            if let Ok(rest) = path.strip_prefix(prefix) {
-                return open(own.join(place).join(rest));
-            }
-        }
-        let absolute =
-            if path.is_absolute() { path.into() } else { self.folder(descriptor)?.join(path) };
-        let root = open(own.join("root"))?;
-        match Below(root.as_fd()).open(&absolute).map_err(errno) {
-            Err(Errno::XDEV | Errno::LOOP) if absolute.starts_with("/proc") => {
-                open(own.join("root").join(absolute.strip_prefix("/").unwrap_or(&absolute)))
-            }
-            opened => opened,
-        }
+    /// Opens the file behind `root`, `cwd` or `exe`.
+    pub fn open(self, link: &str) -> Result<OwnedFd> {
+        super::lookup::open(&format!("/proc/{}/{link}", self.0))
+    }
+
+    /// A copy of one of its descriptors. `/proc` does not show those of a process that forbids core dumps.
+    pub fn descriptor(self, number: i32) -> Result<OwnedFd> {
+        let process = Process::find(self.0)
+            .and_then(|process| Pid::from_raw(process.pid))
+            .ok_or(Errno::SRCH)?;
+        pidfd_getfd(pidfd_open(process, PidfdFlags::empty())?, number, PidfdGetfdFlags::empty())
     }
 
     /// Writes a line to the caller's stderr.
     pub fn tell(self, text: &str) -> io::Result<()> {
-        let process = Process::find(self.0)
-            .and_then(|process| Pid::from_raw(process.pid))
-            .ok_or(Errno::SRCH)?;
-        let stderr =
-            pidfd_getfd(pidfd_open(process, PidfdFlags::empty())?, 2, PidfdGetfdFlags::empty())?;
-        File::from(stderr).write_all(format!("{text}\n").as_bytes())
-    }
-
-    fn link_to(self, descriptor: i32) -> PathBuf {
-        match descriptor {
-            libc::AT_FDCWD => format!("/proc/{}/cwd", self.0).into(),
-            _ => format!("/proc/{}/fd/{descriptor}", self.0).into(),
-        }
+        File::from(self.descriptor(2)?).write_all(format!("{text}\n").as_bytes())
     }
 }
 
@@ -156,6 +129,6 @@ impl Memory {
     }
 }
 
-fn errno(error: io::Error) -> Errno {
+pub fn errno(error: io::Error) -> Errno {
     Errno::from_io_error(&error).unwrap_or(Errno::IO)
 }

@@ -68,10 +68,6 @@ impl Listener {
 }
 
 impl Call {
-    pub fn is_exec(&self) -> bool {
-        matches!(self.number, libc::SYS_execve | libc::SYS_execveat)
-    }
-
     /// Whether the caller is still there, and so still has its process id.
     pub fn is_waiting(&self) -> bool {
         // SAFETY: this ioctl reads one number.

@@ -3,6 +3,7 @@
 mod caller;
 mod exec;
 mod listener;
+mod lookup;
 mod mount_points;
 
 use std::io;
@@ -13,8 +14,9 @@ use std::thread;
 use parking_lot::Mutex;
 use rustix::io::Errno;
 
-pub use self::exec::Exec;
+pub use self::exec::{Exec, Program};
 use self::listener::{Call, Listener, Reply};
+use self::lookup::Lookup;
 pub use self::mount_points::MountPoints;
 use crate::Process;
 use crate::freeze::Freezer;
@@ -24,6 +26,9 @@ const MAX_WAITING: usize = 512;
 
 /// Decides what may start.
 pub trait ExecGate: Send + Sync {
+    /// Whether it passes whatever its arguments are. Most programs do, and start sooner for it.
+    fn overlooks(&self, program: &Program) -> bool;
+
     /// Must not block, since other programs wait their turn.
     fn judge(&self, exec: &Exec) -> Ruling;
 }
@@ -63,34 +68,45 @@ impl Gate {
         let listener = Listener::new(listener);
         let first = listener.next().ok_or(Errno::SRCH)?;
         let process = Process::with_id(first.caller.id()).ok_or(Errno::SRCH)?;
+        let lookup = Arc::new(Lookup::new(first.caller)?);
         // What a person starts during a pause, to look around, is not held by it.
         let (gate, is_held) = (self.clone(), !self.freezer.is_frozen());
         thread::Builder::new().name("gate".into()).spawn(move || {
             while let Some(call) = listener.next() {
-                if is_held { gate.take(call) } else { gate.answer(call) }
+                if is_held { gate.take(call, &lookup) } else { gate.answer(call, &lookup) }
             }
         })?;
         first.reply(Reply::Continue);
         Ok(process)
     }
 
-    fn take(self: &Arc<Self>, call: Call) {
+    fn take(self: &Arc<Self>, call: Call, lookup: &Arc<Lookup>) {
         if self.freezer.is_frozen() {
-            return self.aside(|gate| {
+            let lookup = lookup.clone();
+            return self.aside(move |gate| {
                 gate.freezer.wait_until_thawed();
-                gate.answer(call);
+                gate.answer(call, &lookup);
             });
         }
-        self.answer(call);
+        self.answer(call, lookup);
     }
 
-    fn answer(self: &Arc<Self>, call: Call) {
-        if !call.is_exec() {
-            let reply = self.mount_points.answer(&call);
-            return call.reply(reply);
-        }
-        let exec = match Exec::read(&call) {
-            Ok(exec) => exec,
+    fn answer(self: &Arc<Self>, call: Call, lookup: &Lookup) {
+        let reply = match call.number {
+            libc::SYS_execve | libc::SYS_execveat => return self.answer_exec(call, lookup),
+            libc::SYS_chroot => {
+                lookup.note_chroot();
+                Reply::Continue
+            }
+            _ => self.mount_points.answer(&call, lookup),
+        };
+        call.reply(reply);
+    }
+
+    fn answer_exec(self: &Arc<Self>, call: Call, lookup: &Lookup) {
+        let exec = match Exec::read(&call, lookup, |program| self.judge.overlooks(program)) {
+            Ok(Some(exec)) => exec,
+            Ok(None) => return call.reply(Reply::Continue),
             Err(errno) => return call.reply(Reply::Fail(errno)),
         };
         let Ruling::Consider(consider) = self.judge.judge(&exec) else {

@@ -12,6 +12,7 @@ use rustix::fs::{AtFlags, Dir, Mode, OFlags, fstat, openat, unlinkat};
 use rustix::io::Errno;
 
 use super::listener::{Call, Reply};
+use super::lookup::Lookup;
 
 /// The name and the device of each overlay in the tree.
 pub struct MountPoints(Vec<(OsString, u64)>);
@@ -39,30 +40,38 @@ impl MountPoints {
         self.0.is_empty()
     }
 
-    pub(super) fn answer(&self, call: &Call) -> Reply {
+    pub(super) fn answer(&self, call: &Call, lookup: &Lookup) -> Reply {
         let here = libc::AT_FDCWD as u64;
         let [a, b, c, d, flags, _] = call.arguments;
         match call.number {
-            libc::SYS_unlinkat => self.remove(call, (a, b), Reply::Done),
-            libc::SYS_renameat2 if flags != 0 => self.rename(call, (a, b), None),
-            libc::SYS_renameat | libc::SYS_renameat2 => self.rename(call, (a, b), Some((c, d))),
+            libc::SYS_unlinkat => self.remove(call, lookup, (a, b), Reply::Done),
+            libc::SYS_renameat2 if flags != 0 => self.rename(call, lookup, (a, b), None),
+            libc::SYS_renameat | libc::SYS_renameat2 => {
+                self.rename(call, lookup, (a, b), Some((c, d)))
+            }
             #[cfg(target_arch = "x86_64")]
-            libc::SYS_rename => self.rename(call, (here, a), Some((here, b))),
-            _ => self.remove(call, (here, a), Reply::Done),
+            libc::SYS_rename => self.rename(call, lookup, (here, a), Some((here, b))),
+            _ => self.remove(call, lookup, (here, a), Reply::Done),
         }
     }
 
     /// An overlay's files live elsewhere and would not follow it, so `mv` is made to copy them, as across disks.
-    fn rename(&self, call: &Call, from: Argument, over: Option<Argument>) -> Reply {
-        match (self.named(call, from), over) {
+    fn rename(
+        &self,
+        call: &Call,
+        lookup: &Lookup,
+        from: Argument,
+        over: Option<Argument>,
+    ) -> Reply {
+        match (self.named(call, lookup, from), over) {
             (Some(_), _) => Reply::Fail(Errno::XDEV),
-            (None, Some(over)) => self.remove(call, over, Reply::Continue),
+            (None, Some(over)) => self.remove(call, lookup, over, Reply::Continue),
             (None, None) => Reply::Continue,
         }
     }
 
-    fn remove(&self, call: &Call, path: Argument, then: Reply) -> Reply {
-        let Some(Named { parent, name, folder }) = self.named(call, path) else {
+    fn remove(&self, call: &Call, lookup: &Lookup, path: Argument, then: Reply) -> Reply {
+        let Some(Named { parent, name, folder }) = self.named(call, lookup, path) else {
             return Reply::Continue;
         };
         let remove = || {
@@ -75,13 +84,13 @@ impl MountPoints {
         remove().map_or_else(Reply::Fail, |()| then)
     }
 
-    fn named(&self, call: &Call, (folder, address): Argument) -> Option<Named> {
+    fn named(&self, call: &Call, lookup: &Lookup, (folder, address): Argument) -> Option<Named> {
         let path = call.caller.memory().path(address).ok()?;
         let name = path
             .file_name()
             .filter(|name| self.0.iter().any(|(known, _)| known == name))?
             .to_owned();
-        let parent = call.caller.open(folder as i32, path.parent()?).ok()?;
+        let parent = lookup.open(call.caller, folder as i32, path.parent()?).ok()?;
         let folder = openat(
             &parent,
             &name,

@@ -66,7 +66,8 @@ fn refused() -> Result<Rules, Box<dyn Error>> {
 }
 
 fn notified(mount_points: bool) -> Result<Rules, Box<dyn Error>> {
-    let mut rules = Rules::from([(libc::SYS_execve, Vec::new()), (libc::SYS_execveat, Vec::new())]);
+    let always = [libc::SYS_execve, libc::SYS_execveat, libc::SYS_chroot];
+    let mut rules = Rules::from(always.map(|call| (call, Vec::new())));
     if mount_points {
         let folder = libc::AT_REMOVEDIR as u64;
         rules.insert(libc::SYS_unlinkat, vec![when(2, SeccompCmpOp::MaskedEq(folder), folder)?]);

@@ -9,11 +9,13 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 pub(crate) use arguments::Arguments;
-pub(crate) use builtin::{find, usual_name};
+pub(crate) use builtin::find;
+pub use builtin::usual_name;
 pub(crate) use program::{Program, Role};
 pub(crate) use rule::{Rule, Step, Verb};
 
-use crate::{Command, Impact, Match, Pattern};
+use crate::programs::{is_installed, judge_script_name};
+use crate::{Command, Impact, Match, Pattern, Word};
 
 /// What a command causes, in a user's own words. The last entry that matches replaces the built-in effect.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -49,6 +51,30 @@ impl Catalog {
         programs.sort_unstable();
         programs.dedup();
         programs
+    }
+
+    /// Whether no arguments give a process of this program more than local effects.
+    pub fn is_harmless(&self, program: &str) -> bool {
+        let file = Word::from(program);
+        let name = usual_name(file.base_name()).0;
+        let restricts = |entry: &Entry| {
+            entry.effect > Impact::Local && Pattern::new(&entry.command).is_about(name)
+        };
+        let is_passive = |rule: &Rule| {
+            rule.impact <= Impact::Local && rule.steps.iter().all(|step| step.verb.is_passive())
+        };
+        let known = find(file.base_name());
+        if self.entries.iter().any(restricts)
+            || known.is_some_and(|known| !known.rules.iter().all(is_passive))
+        {
+            return false;
+        }
+        // Arguments can only excuse a script's name.
+        let mut command = Command::default();
+        if known.is_none() || !is_installed(&file) {
+            judge_script_name(&mut command, &file, &[]);
+        }
+        !command.is_restricted()
     }
 
     /// Like a rule, an entry that restricts matches generously, and one that does not, narrowly.

@@ -48,6 +48,15 @@ pub enum Verb {
     Print,
 }
 
+impl Verb {
+    /// Whether it only notes files, output or other processes, and so adds no effect to its own process.
+    pub(super) fn is_passive(self) -> bool {
+        use Verb::*;
+        matches!(self, List | Read | Write | Unlink | Copy | Tree | Here | Archive)
+            || matches!(self, Names | Filter | Print | Setup | Run | Line | Dashes)
+    }
+}
+
 #[derive(Debug, Clone, Copy)]
 pub struct Step {
     pub verb: Verb,

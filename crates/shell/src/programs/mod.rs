@@ -201,7 +201,8 @@ impl Walker<'_> {
     pub(crate) fn conclude(&mut self, mut command: Command) {
         let is_socket =
             |used: &PathUse| used.path.starts_with("/dev/tcp") || used.path.starts_with("/dev/udp");
-        if command.paths.iter().any(is_socket) {
+        // Only a shell takes these paths for sockets.
+        if self.follows_processes && command.paths.iter().any(is_socket) {
             command.cause(Impact::Remote, "opens a raw network connection");
         }
         command
@@ -229,7 +230,7 @@ impl Walker<'_> {
     }
 }
 
-fn is_installed(program: &Word) -> bool {
+pub(crate) fn is_installed(program: &Word) -> bool {
     program
         .text
         .rsplit_once('/')

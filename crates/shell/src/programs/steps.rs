@@ -99,7 +99,7 @@ impl Walker<'_> {
             Verb::Print => self.print(job),
             Verb::Filter | Verb::Input | Verb::Tree | Verb::Here | Verb::Away => {}
         }
-        if matches!(step.verb, Verb::Filter | Verb::Print) {
+        if self.follows_processes && matches!(step.verb, Verb::Filter | Verb::Print) {
             printing::judge_disclosure(job, &self.pipeline);
         }
     }

@@ -1,8 +1,9 @@
 //! The catalog's own examples: `> effect line`.
 
 use std::fs;
+use std::path::Path;
 
-use toprope_shell::Impact;
+use toprope_shell::{Catalog, Context, Impact, analyze_argv};
 
 use crate::analyze;
 
@@ -19,24 +20,55 @@ fn verdict(line: &str) -> String {
     }
 }
 
+fn catalog_text() -> String {
+    let files = fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/catalog")).unwrap();
+    let paths = files.map(|file| file.unwrap().path());
+    let entries = paths.filter(|path| path.extension().is_some_and(|ending| ending == "txt"));
+    entries.map(|path| fs::read_to_string(path).unwrap()).collect()
+}
+
 #[test]
 fn the_catalogs_examples_hold() {
     let (mut count, mut wrong) = (0, Vec::new());
-    for file in fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/catalog")).unwrap() {
-        let path = file.unwrap().path();
-        if path.extension().is_none_or(|ending| ending != "txt") {
-            continue;
-        }
-        for example in
-            fs::read_to_string(path).unwrap().lines().filter_map(|line| line.strip_prefix("> "))
-        {
-            let (expected, line) = example.split_once(' ').unwrap();
-            count += 1;
-            if verdict(line) != expected {
-                wrong.push(format!("{line}: {}, not {expected}", verdict(line)));
-            }
+    for example in catalog_text().lines().filter_map(|line| line.strip_prefix("> ")) {
+        let (expected, line) = example.split_once(' ').unwrap();
+        count += 1;
+        if verdict(line) != expected {
+            wrong.push(format!("{line}: {}, not {expected}", verdict(line)));
         }
     }
     assert!(count > 150, "only {count} examples were found");
     assert!(wrong.is_empty(), "{}", wrong.join("\n"));
+}
+
+#[test]
+fn no_arguments_restrict_a_harmless_program() {
+    const ARGUMENTS: [&str; 9] = [
+        "",
+        "-rf / ~ .git",
+        "deploy production",
+        "publish --force",
+        "-c rm -rf /",
+        "-- git push",
+        "/dev/null /dev/tcp/example.com/80",
+        "%s%q $GITHUB_TOKEN",
+        "-e drop table users",
+    ];
+    let (text, catalog, root) = (catalog_text(), Catalog::default(), Path::new("/project"));
+    let context = Context { cwd: root, root, home: Path::new("/home/user"), catalog: &catalog };
+    let headings = text.lines().filter_map(|line| line.strip_prefix('[')?.strip_suffix(']'));
+    let names = headings.flat_map(str::split_whitespace).chain(["cc1", "deploy.sh", "db-reset"]);
+    let files =
+        names.flat_map(|name| ["/usr/bin", "/project/migrate"].map(|at| format!("{at}/{name}")));
+    let harmless: Vec<_> = files.filter(|file| catalog.is_harmless(file)).collect();
+    for name in ["cat", "gcc", "cc1", "timeout"] {
+        assert!(harmless.contains(&format!("/usr/bin/{name}")), "{name}");
+    }
+    for (file, arguments) in harmless.iter().flat_map(|file| ARGUMENTS.map(|list| (file, list))) {
+        let argv: Vec<_> =
+            format!("{file} {arguments}").split_whitespace().map(String::from).collect();
+        let analysis = analyze_argv(&argv, &context);
+        let mut effects = analysis.commands.iter().flat_map(|command| &command.effects);
+        assert!(effects.all(|effect| effect.impact <= Impact::Local), "{argv:?}");
+    }
 }

@@ -90,7 +90,7 @@ impl Session {
 
     /// Whether a program could carry a deferred push somewhere other than to the supervisor.
     pub(crate) fn may_divert_a_push(&self, exec: &Exec) -> bool {
-        let name = exec.path.file_name().unwrap_or_default().to_string_lossy();
+        let name = exec.program.path.file_name().unwrap_or_default().to_string_lossy();
         let is_transport =
             name.strip_prefix("git-remote-").is_some_and(|helper| helper != "toprope")
                 || ["git-receive-pack", "git-send-pack", "ssh"].contains(&&*name);

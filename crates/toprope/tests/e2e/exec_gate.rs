@@ -52,6 +52,48 @@ fn a_rule_holds_on_every_route() {
     assert_eq!(rig.bare(&try_routes()).succeeds().stdout, all, "without toprope");
 }
 
+/// Starts `touch` by each kind of path, from a process that forbids core dumps, and prints the files that it made.
+const BY_EACH_PATH: &str = r#"
+import ctypes, os
+libc = ctypes.CDLL(None)
+os.symlink('/usr/bin/touch', 'link')
+def made(name, path, prepare=lambda: None):
+    if not os.fork():
+        try:
+            prepare()
+            os.execve(path, ['other', name], {})
+        finally:
+            os._exit(1)
+    os.wait()
+    if os.path.exists(name): print(name); os.remove(name)
+def chroot():
+    assert libc.unshare(0x10000000) == 0 and libc.chroot(b'/') == 0
+program, folder = os.open('/usr/bin/touch', os.O_RDONLY), os.open('/usr/bin', os.O_RDONLY)
+made('descriptor', program, lambda: libc.prctl(4, 0))
+made('fd', f'/dev/fd/{program}')
+made('folder', f'/proc/self/fd/{folder}/touch')
+made('cwd', '/proc/self/cwd/link')
+made('pid', f'/proc/{os.getpid()}/root/usr/bin/touch')
+made('relative', '../' * 20 + 'usr/bin/touch')
+made('chroot', './link', chroot)
+os.remove('link')
+"#;
+
+#[test]
+fn a_rule_on_a_harmless_program_holds_by_each_kind_of_path() {
+    let rig = crate::rig();
+    rig.write("start.py", BY_EACH_PATH);
+    rig.commit("Add a script");
+    let all = "descriptor\nfd\nfolder\ncwd\npid\nrelative\nchroot\n";
+    assert_eq!(rig.bare("python3 start.py").succeeds().stdout, all, "without toprope");
+    assert_eq!(rig.roped(&[], "python3 start.py").succeeds().stdout, all, "without the rule");
+    rig.user_policy("permissions = [{ action = 'shell', resource = 'touch *', effect = 'deny' }]");
+    let outcome = rig.roped(&[], "python3 start.py");
+    assert_eq!(outcome.succeeds().stdout, "");
+    let denied = rig.audit("decision").into_iter().filter(|event| event["effect"] == "deny");
+    assert_eq!(denied.count(), all.lines().count());
+}
+
 #[test]
 fn a_catalogued_effect_in_a_makefile_asks_once_and_then_works() {
     let rig = crate::rig();
