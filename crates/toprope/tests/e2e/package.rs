@@ -19,5 +19,7 @@ fn the_package_runs_a_session_and_brings_its_manual() {
     rig.bare("zcat ../root/usr/share/man/man1/toprope-run.1.gz").succeeds().stdout_has("report");
     rig.bare("source ../root/usr/share/bash-completion/completions/toprope; COMP_WORDS=(toprope res); COMP_CWORD=1; _toprope toprope res toprope; echo $COMPREPLY")
         .stdout_has("resume");
-    assert!(rig.read("~/root/etc/apparmor.d/toprope").contains("/usr/bin/toprope"));
+    assert!(rig.read("~/root/usr/share/toprope/apparmor").contains("/usr/bin/toprope"));
+    // AppArmor 3 fails on the profile, so only `postinst` may put it where it is loaded.
+    assert!(!rig.exists("~/root/etc"));
 }
