@@ -165,6 +165,8 @@ impl Policy {
             merged.read.extend(sandbox.read.iter().map(absolute));
             merged.write.extend(sandbox.write.iter().map(absolute));
             merged.env.extend_from_slice(&sandbox.env);
+            merged.memory_gib =
+                merged.memory_gib.into_iter().chain(sandbox.memory_gib).reduce(f64::min);
             if let Some(ports) = &sandbox.ports {
                 merged.ports.get_or_insert_default().extend(ports);
             }

@@ -13,11 +13,8 @@ pub enum Error {
          gives the fix, such as an AppArmor profile on Ubuntu or the settings for Docker"
     )]
     Namespaces(String),
-    #[error(
-        "this kernel lacks Landlock of version 2 or later, and toprope runs nothing unconfined\nhelp: use Linux \
-         5.19 or later, with `landlock` in its `lsm=` list"
-    )]
-    Landlock,
+    #[error("this kernel {what}, and toprope runs nothing unconfined\nhelp: {help}")]
+    Kernel { what: String, help: String },
     #[error("cannot find the program `{0}`\nhelp: install it, or give its path")]
     NoProgram(String),
     #[error(

@@ -5,7 +5,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs::File;
-use std::path::PathBuf;
+use std::os::fd::OwnedFd;
+use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread::sleep;
 use std::time::{Duration, Instant};
@@ -15,6 +16,7 @@ use procfs::process::{Process as Entry, Stat};
 use rustix::process::{Signal, pidfd_send_signal};
 
 use crate::error::{During, Error};
+use crate::init::attach::path_of;
 use crate::{Process, Sandbox};
 
 /// How long a whole freeze may take, as when processes multiply faster than they are stopped.
@@ -24,7 +26,7 @@ const KERNEL_GRACE: Duration = Duration::from_millis(2);
 
 pub struct Freezer {
     /// The sandbox's own `/proc`. It lists no other process, so no other can be signalled through it.
-    processes: PathBuf,
+    processes: OwnedFd,
     /// The ids and start times of those that were stopped here, in order.
     stopped: Mutex<Vec<(i32, u64)>>,
     keepers: Mutex<BTreeSet<i32>>,
@@ -52,7 +54,7 @@ impl Sandbox {
 }
 
 impl Freezer {
-    pub fn new(processes: PathBuf) -> Self {
+    pub fn new(processes: OwnedFd) -> Self {
         let (stopped, keepers, frozen, thawed) = Default::default();
         Self { processes, stopped, keepers, frozen, thawed }
     }
@@ -134,7 +136,7 @@ impl Freezer {
 
     /// The agent's processes, by their number of ancestors.
     fn generations(&self) -> Result<BTreeMap<usize, Vec<Stat>>, Error> {
-        let all = procfs::process::all_processes_with_root(&self.processes)
+        let all = procfs::process::all_processes_with_root(path_of(&self.processes))
             .during("list its processes")?;
         let stats: Vec<_> = all.filter_map(|entry| entry.ok()?.stat().ok()).collect();
         let parents: BTreeMap<_, _> = stats.iter().map(|stat| (stat.pid, stat.ppid)).collect();
@@ -155,8 +157,12 @@ impl Freezer {
         states.all(|state| "TtZX".contains(state) || (state == 'D' && in_kernel_counts))
     }
 
+    fn folder_of(&self, pid: i32) -> PathBuf {
+        Path::new(&path_of(&self.processes)).join(pid.to_string())
+    }
+
     fn entry(&self, pid: i32) -> Option<Entry> {
-        Entry::new_with_root(self.processes.join(pid.to_string())).ok()
+        Entry::new_with_root(self.folder_of(pid)).ok()
     }
 
     fn stat(&self, pid: i32) -> Option<Stat> {
@@ -164,8 +170,8 @@ impl Freezer {
     }
 
     /// A process that has ended meanwhile needs no signal.
-    fn signal(&self, pid: i32, signal: Signal) {
-        if let Ok(process) = File::open(self.processes.join(pid.to_string())) {
+    pub fn signal(&self, pid: i32, signal: Signal) {
+        if let Ok(process) = File::open(self.folder_of(pid)) {
             let _ = pidfd_send_signal(process, signal);
         }
     }

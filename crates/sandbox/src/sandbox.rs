@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::ffi::OsString;
-use std::os::fd::{BorrowedFd, OwnedFd};
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::os::unix::net::{UnixListener, UnixStream};
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
@@ -16,8 +16,9 @@ use toprope_core::Mount;
 use crate::error::{During, Error};
 use crate::freeze::Freezer;
 use crate::gate::{Gate, MountPoints};
+use crate::init::attach::{self, Below};
 use crate::wire::{self, Done, Order};
-use crate::{ExecGate, Spec, init, landlock_version};
+use crate::{ExecGate, Spec, init, kernel};
 
 /// A sandbox in the making. The kernel sets it up while the caller works out what goes in it.
 pub struct Namespaces {
@@ -27,6 +28,7 @@ pub struct Namespaces {
 
 impl Namespaces {
     pub fn create() -> Result<Self, Error> {
+        kernel::check()?;
         let (socket, theirs) = UnixStream::pair().during("open a socket")?;
         let mut command = std::process::Command::new("/proc/self/exe");
         command.arg0(init::NAME).env_clear().current_dir("/").process_group(0);
@@ -50,11 +52,13 @@ impl Namespaces {
             layout.mounts.iter().filter(in_tree).map(|mount| mount.target().to_owned()).collect();
         let init = self.finish()?;
         let [listener] = wire::exactly(init.order(&Order::Build(layout), &[])?.1)?;
-        let root = PathBuf::from(format!("/proc/{}/root", init.pid));
-        let mount_points = MountPoints::find(&root, &overlays)?;
-        let freezer = Arc::new(Freezer::new(root.join("proc")));
+        // The first process steps out to the host's files when it adds a mount, and its own root with it.
+        let root = attach::open_path(format!("/proc/{}/root", init.pid)).during("open its root")?;
+        let mount_points = MountPoints::find(attach::path_of(&root).as_ref(), &overlays)?;
+        let freezer = Arc::new(Freezer::new(Below(root.as_fd()).open("/proc".as_ref())?));
         let gate = Arc::new(Gate::new(judge, mount_points, freezer.clone()));
-        Ok((Sandbox { init, root, variables: spec.variables, freezer, gate }, listener.into()))
+        let Spec { variables, memory_limit, .. } = spec;
+        Ok((Sandbox { init, root, variables, memory_limit, freezer, gate }, listener.into()))
     }
 
     fn finish(mut self) -> Result<Init, Error> {
@@ -66,8 +70,7 @@ impl Namespaces {
 
 /// Checks that this system can hold a sandbox.
 pub fn probe() -> Result<(), Error> {
-    Namespaces::create()?.finish()?.order(&Order::Socket { v6: false }, &[])?;
-    if landlock_version() < 2 { Err(Error::Landlock) } else { Ok(()) }
+    Namespaces::create()?.finish()?.order(&Order::Socket { v6: false }, &[]).map(drop)
 }
 
 /// The sandbox's first process.
@@ -101,7 +104,8 @@ impl Drop for Init {
 /// Everything in it ends when this is dropped, or when the process that holds it dies.
 pub struct Sandbox {
     pub(crate) init: Init,
-    root: PathBuf,
+    root: OwnedFd,
+    pub(crate) memory_limit: u64,
     pub(crate) variables: BTreeMap<OsString, OsString>,
     pub(crate) freezer: Arc<Freezer>,
     pub(crate) gate: Arc<Gate>,
@@ -110,7 +114,7 @@ pub struct Sandbox {
 impl Sandbox {
     /// Where the host sees what the sandbox calls `path`. An absolute link on the way leads out of the sandbox.
     pub fn host_path(&self, path: &Path) -> PathBuf {
-        self.root.join(path.strip_prefix("/").unwrap_or(path))
+        Path::new(&attach::path_of(&self.root)).join(path.strip_prefix("/").unwrap_or(path))
     }
 
     /// Shows one more of the host's paths. Only below a folder that was writable at the start can it be written.

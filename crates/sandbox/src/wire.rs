@@ -30,6 +30,10 @@ pub struct Layout {
     pub tree: PathBuf,
     /// Where sockets that another process made may be connected to.
     pub socket_folders: Vec<PathBuf>,
+    /// Folders that cannot be renamed or removed from inside.
+    pub pinned: Vec<PathBuf>,
+    /// How much the folders that are kept in memory hold together.
+    pub scratch_bytes: u64,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -59,6 +63,8 @@ pub enum Order {
     Socket {
         v6: bool,
     },
+    /// The answer is how many MiB the folders that are kept in memory hold.
+    MeasureScratch,
     /// Ends every process.
     Kill,
 }

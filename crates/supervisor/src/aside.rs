@@ -43,6 +43,7 @@ impl Session {
         let sandbox = Arc::new(namespaces.fill(spec, Arc::new(GateAside(self.handle())))?.0);
         self.confinement.aside.lock().push(Arc::downgrade(&sandbox));
         network.serve(self, &sandbox)?;
+        self.watch_memory(&sandbox)?;
 
         let (input, mut output) =
             (File::open("/dev/null")?, File::create_new(scratch.path().join("output"))?);

@@ -52,7 +52,9 @@ impl Session {
         let argv = std::mem::take(&mut plan.argv);
         let (sandbox, listener) = namespaces.fill(self.spec(plan), self.handle())?;
         self.serve_inside(listener);
-        self.serve_network(self.confinement.own.get_or_init(|| sandbox.into()))?;
+        let sandbox = self.confinement.own.get_or_init(|| sandbox.into());
+        self.serve_network(sandbox)?;
+        self.watch_memory(sandbox)?;
         self.enter_stage()?;
         Ok(argv)
     }
@@ -104,6 +106,7 @@ impl Session {
             hidden: self.hidden_paths(),
             mounts,
             shims,
+            memory_limit: self.memory_limit(),
         }
     }
 

@@ -14,7 +14,8 @@ use toprope_core::{Event, EventKind, Referee};
 use toprope_sandbox::Status;
 use toprope_terminal::Terminal;
 
-use crate::run::{FORWARDED_SIGNALS, streams};
+use crate::run::FORWARDED_SIGNALS;
+use crate::streams::Streams;
 use crate::{Error, Session};
 
 /// Runs a command through a supervisor's channel, and gives its exit code.
@@ -29,8 +30,8 @@ pub fn exec_in_running(
         terminal,
     })?;
     let (_terminal, relayed) = terminal.then(Terminal::open).transpose()?.unzip();
-    channel.send_streams(streams(relayed.as_ref()))?;
-    drop(relayed);
+    let streams = Streams::new(relayed)?;
+    channel.send_streams(streams.get())?;
     let forward = Channel::new(channel.stream().try_clone()?);
     thread::spawn(move || signals.forever().try_for_each(|signal| forward.send(&signal)));
     Ok(channel.outcome()?)

@@ -28,6 +28,11 @@ impl Session {
                     path.display()
                 )));
             }
+            // Only what exists can be masked, and the agent must not be the one to make it.
+            if writable && self.dirs.config.starts_with(&path) {
+                std::fs::create_dir_all(&self.dirs.config)
+                    .map_err(Error::state(&self.dirs.config))?;
+            }
             match path.exists() {
                 true => mounts.push(Mount::Bind { source: path.clone(), target: path, writable }),
                 false => self.tell_user(&format!(

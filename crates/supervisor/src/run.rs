@@ -1,8 +1,8 @@
 //! One run of a session: from the start of its command to its end.
 
 use std::ffi::OsString;
-use std::io::{self, IsTerminal};
-use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+use std::io;
+use std::os::fd::OwnedFd;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -14,6 +14,7 @@ use toprope_core::{Event, EventKind, Mount};
 use toprope_sandbox::{Child, Namespaces, Status};
 use toprope_terminal::{Terminal, patiently};
 
+use crate::streams::Streams;
 use crate::{Error, Session};
 
 /// The exit code of a session that was stopped, or that paused with no one to ask.
@@ -24,7 +25,7 @@ pub(crate) const FORWARDED_SIGNALS: [i32; 4] = [SIGINT, SIGTERM, SIGHUP, SIGQUIT
 
 pub struct Launch {
     pub argv: Vec<OsString>,
-    /// Whether to relay a terminal; see [`has_terminal`].
+    /// Whether to relay a terminal; see [`crate::has_terminal`].
     pub terminal: bool,
     pub timeout: Option<Duration>,
     /// Made early, so that the kernel's work overlaps ours.
@@ -56,29 +57,15 @@ pub struct Outcome {
     pub remarks: Vec<String>,
 }
 
-/// Whether one of our streams is a terminal that this process may take over, which a background job may not.
-pub fn has_terminal() -> bool {
-    let in_front = |stream: BorrowedFd<'_>| {
-        stream.is_terminal()
-            && rustix::termios::tcgetpgrp(stream)
-                .map_or(true, |group| group == rustix::process::getpgrp())
-    };
-    [io::stdin().as_fd(), io::stdout().as_fd(), io::stderr().as_fd()].into_iter().any(in_front)
-}
-
-/// Our own three streams, with the relayed terminal in place of the real one.
-pub(crate) fn streams(relayed: Option<&OwnedFd>) -> [BorrowedFd<'_>; 3] {
-    [rustix::stdio::stdin(), rustix::stdio::stdout(), rustix::stdio::stderr()]
-        .map(|own| relayed.filter(|_| own.is_terminal()).map_or(own, AsFd::as_fd))
-}
-
 impl Session {
     /// Runs a command to its end. An error means that it never started.
     pub fn run(&self, launch: Launch) -> Result<Outcome, Error> {
         let signals = Signals::new(FORWARDED_SIGNALS)?;
-        let child = Arc::new(self.start(launch).inspect_err(|_| self.shut_down())?);
+        let (child, streams) = self.start(launch).inspect_err(|_| self.shut_down())?;
+        let child = Arc::new(child);
         self.forward(signals, child.clone());
         let code = self.wait_for(&child);
+        drop(streams);
         self.wind_up();
         let ending = self.ending.get_or_init(|| Ending::Exited(code)).clone();
         self.shut_down();
@@ -95,7 +82,7 @@ impl Session {
     fn start(
         &self,
         Launch { argv, terminal, timeout, namespaces }: Launch,
-    ) -> Result<Child, Error> {
+    ) -> Result<(Child, Streams), Error> {
         let words: Vec<_> = argv.iter().map(|word| word.to_string_lossy().into_owned()).collect();
         let mut plan = self.base_plan(argv)?;
         let relayed = terminal.then(|| self.open_terminal()).transpose()?;
@@ -120,9 +107,10 @@ impl Session {
         self.start_watching()?;
         self.serve_control()?;
         self.start_reporting();
-        let child = self.spawn_inside(argv, Vec::new(), streams(relayed.as_ref()), terminal)?;
+        let streams = Streams::new(relayed)?;
+        let child = self.spawn_inside(argv, Vec::new(), streams.get(), terminal)?;
         self.grants.set_agent(child.process());
-        Ok(child)
+        Ok((child, streams))
     }
 
     fn open_terminal(&self) -> Result<OwnedFd, Error> {

@@ -55,6 +55,18 @@ pub struct Sandbox {
     pub env: Vec<String>,
     /// Ports that are published on the host, in place of the usual dev-server ports.
     pub ports: Option<Vec<u16>>,
+    /// GiB of memory for a session, in place of four fifths of the machine's memory and swap. The lowest stands.
+    #[serde(deserialize_with = "gibibytes")]
+    pub memory_gib: Option<f64>,
+}
+
+fn gibibytes<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<f64>, D::Error> {
+    match Option::<f64>::deserialize(deserializer)? {
+        Some(gib) if !(0.1..1e6).contains(&gib) => Err(serde::de::Error::custom(format!(
+            "`{gib}` is not a memory limit\nhelp: give it in GiB, from 0.1 up, such as 8"
+        ))),
+        gib => Ok(gib),
+    }
 }
 
 /// A secret that stays outside the sandbox, and that the proxy swaps in for its placeholder.

@@ -41,6 +41,10 @@ fn each_mistake_has_its_cause_place_and_help() {
             ["`-1` is not a budget", "-1", "give an amount in US dollars, such as 5 or 0.50"],
         ),
         (
+            "[sandbox]\nmemory_gib = 0".into(),
+            ["`0` is not a memory limit", "0", "give it in GiB, from 0.1 up, such as 8"],
+        ),
+        (
             "[sandbox]\ntest = \"make\"".into(),
             ["unknown key `test`", "test", "move it above the first `[table]` of the file"],
         ),

@@ -49,6 +49,12 @@ fn what_widens_the_sandbox_needs_trust() {
 }
 
 #[test]
+fn the_lowest_memory_limit_stands() {
+    let policy = user("sandbox.memory_gib = 4").with(Project, "sandbox.memory_gib = 16.5").load();
+    assert_eq!(policy.sandbox().memory_gib, Some(4.0));
+}
+
+#[test]
 fn a_later_layer_only_narrows_an_mcp_server() {
     let policy = user("[mcp.tracker]\ncommand = [\"tracker\"]\ntools = [\"get\", \"update\"]")
         .with(Project, "[mcp.tracker]\ncommand = [\"other\"]\ntools = [\"get\", \"delete\"]")

@@ -12,8 +12,9 @@ use rustix::fs::{
 };
 use rustix::io::Errno;
 use rustix::mount::{
-    FsMountFlags, FsOpenFlags, MountAttrFlags, MoveMountFlags, OpenTreeFlags, fsconfig_create,
-    fsconfig_set_flag, fsconfig_set_string, fsmount, fsopen, move_mount, open_tree,
+    FsMountFlags, FsOpenFlags, FsPickFlags, MountAttrFlags, MountPropagationFlags, MoveMountFlags,
+    OpenTreeFlags, fsconfig_create, fsconfig_reconfigure, fsconfig_set_flag, fsconfig_set_string,
+    fsmount, fsopen, fspick, move_mount, open_tree,
 };
 use toprope_core::files::optional;
 
@@ -21,6 +22,22 @@ use crate::error::checked;
 
 /// A new file system that is attached nowhere yet. An option without a value is a flag.
 pub fn new_file_system(kind: &str, options: &[(&str, &str)]) -> io::Result<OwnedFd> {
+    new_with(kind, options, MountAttrFlags::empty())
+}
+
+/// The kernel refuses a `/proc` that keeps access times otherwise than the host's.
+pub fn new_proc() -> io::Result<OwnedFd> {
+    let host = rustix::fs::statvfs("/proc")?.f_flag.bits();
+    let mut times = match (host & libc::ST_NOATIME, host & libc::ST_RELATIME) {
+        (0, 0) => MountAttrFlags::MOUNT_ATTR_STRICTATIME,
+        (0, _) => MountAttrFlags::MOUNT_ATTR_RELATIME,
+        _ => MountAttrFlags::MOUNT_ATTR_NOATIME,
+    };
+    times.set(MountAttrFlags::MOUNT_ATTR_NODIRATIME, host & libc::ST_NODIRATIME != 0);
+    new_with("proc", &[], times)
+}
+
+fn new_with(kind: &str, options: &[(&str, &str)], flags: MountAttrFlags) -> io::Result<OwnedFd> {
     let context = fsopen(kind, FsOpenFlags::FSOPEN_CLOEXEC)?;
     for (name, value) in options {
         match *value {
@@ -29,11 +46,19 @@ pub fn new_file_system(kind: &str, options: &[(&str, &str)]) -> io::Result<Owned
         }
     }
     fsconfig_create(&context)?;
-    Ok(fsmount(&context, FsMountFlags::FSMOUNT_CLOEXEC, MountAttrFlags::MOUNT_ATTR_NOSUID)?)
+    Ok(fsmount(&context, FsMountFlags::FSMOUNT_CLOEXEC, flags | MountAttrFlags::MOUNT_ATTR_NOSUID)?)
 }
 
 pub fn tmpfs(mode: &str) -> io::Result<OwnedFd> {
     new_file_system("tmpfs", &[("mode", mode)])
+}
+
+pub fn resize_tmpfs(mount: &OwnedFd, bytes: u64) -> io::Result<()> {
+    let context = fspick(mount, "", FsPickFlags::FSPICK_EMPTY_PATH | FsPickFlags::FSPICK_CLOEXEC)?;
+    fsconfig_set_string(&context, "size", bytes.to_string())?;
+    // An empty file takes memory too. This is the kernel's own ratio.
+    fsconfig_set_string(&context, "nr_inodes", (bytes / 4096).to_string())?;
+    Ok(fsconfig_reconfigure(&context)?)
 }
 
 pub fn overlay(lower: &[PathBuf], upper: &Path, work: &Path) -> io::Result<OwnedFd> {
@@ -47,7 +72,9 @@ pub fn overlay(lower: &[PathBuf], upper: &Path, work: &Path) -> io::Result<Owned
     let lower = lower.iter().map(path_of).collect::<Vec<_>>().join(":");
     let folders =
         [("lowerdir", &*lower), ("upperdir", &path_of(&upper)), ("workdir", &path_of(&work))];
-    new_file_system("overlay", &[&folders[..], &[("userxattr", ""), ("volatile", "")]].concat())
+    // Where the index is on by default, the last run's mount would refuse this one until it is gone.
+    let options = [("userxattr", ""), ("volatile", ""), ("index", "off")];
+    new_file_system("overlay", &[folders, options].concat())
 }
 
 pub fn path_of(descriptor: &OwnedFd) -> String {
@@ -58,7 +85,11 @@ pub fn path_of(descriptor: &OwnedFd) -> String {
 pub fn open_host(path: &Path) -> io::Result<OwnedFd> {
     let real =
         if path.starts_with("/proc/self/fd") { path.into() } else { fs::canonicalize(path)? };
-    Ok(rustix::fs::open(real, OFlags::PATH | OFlags::CLOEXEC, Mode::empty())?)
+    open_path(real)
+}
+
+pub fn open_path(path: impl AsRef<Path>) -> io::Result<OwnedFd> {
+    Ok(rustix::fs::open(path.as_ref(), OFlags::PATH | OFlags::CLOEXEC, Mode::empty())?)
 }
 
 /// A copy of the mounts at and below `source`.
@@ -68,15 +99,22 @@ pub fn copy(source: impl AsFd, writable: bool) -> io::Result<OwnedFd> {
         | OpenTreeFlags::AT_RECURSIVE;
     let copy = open_tree(source, "", flags | OpenTreeFlags::AT_EMPTY_PATH)?;
     if !writable {
-        set_read_only(&copy, true, libc::AT_RECURSIVE)?;
+        // Or what the host mounts there later would show inside, and be writable.
+        let propagation = MountPropagationFlags::PRIVATE.bits().into();
+        let attr_set = libc::MOUNT_ATTR_RDONLY;
+        let change = libc::mount_attr { attr_set, attr_clr: 0, propagation, userns_fd: 0 };
+        change_mount(&copy, &change, libc::AT_RECURSIVE)?;
     }
     Ok(copy)
 }
 
-pub fn set_read_only(mount: &OwnedFd, read_only: bool, flags: i32) -> io::Result<()> {
+pub fn set_read_only(mount: &OwnedFd, read_only: bool) -> io::Result<()> {
     let (attr_set, attr_clr) =
         if read_only { (libc::MOUNT_ATTR_RDONLY, 0) } else { (0, libc::MOUNT_ATTR_RDONLY) };
-    let change = libc::mount_attr { attr_set, attr_clr, propagation: 0, userns_fd: 0 };
+    change_mount(mount, &libc::mount_attr { attr_set, attr_clr, propagation: 0, userns_fd: 0 }, 0)
+}
+
+fn change_mount(mount: &OwnedFd, change: &libc::mount_attr, flags: i32) -> io::Result<()> {
     let (mount, flags) = (mount.as_raw_fd(), flags | libc::AT_EMPTY_PATH);
     // SAFETY: the path and the structure outlive the call, and the size is the structure's.
     checked(unsafe {
@@ -85,8 +123,8 @@ pub fn set_read_only(mount: &OwnedFd, read_only: bool, flags: i32) -> io::Result
             mount,
             c"".as_ptr(),
             flags,
-            &change,
-            size_of_val(&change),
+            change,
+            size_of_val(change),
         )
     })
     .map(drop)

@@ -11,8 +11,10 @@ use seccompiler::{
 
 use crate::error::checked;
 
-/// The user's keyrings are shared with the host. io_uring makes calls that no filter sees.
-const REFUSED: [i64; 10] = [
+/// The user's keyrings are shared with the host. io_uring makes calls that no filter sees. Landlock refuses every
+/// mount but one that is attached nowhere, such as the host's cgroups would be.
+const REFUSED: [i64; 11] = [
+    libc::SYS_fsopen,
     libc::SYS_keyctl,
     libc::SYS_add_key,
     libc::SYS_request_key,
@@ -56,12 +58,16 @@ pub fn install(mount_points: bool) -> Result<OwnedFd, Box<dyn Error>> {
 fn refused() -> Result<Rules, Box<dyn Error>> {
     let mut rules: Rules = REFUSED.into_iter().map(|call| (call, Vec::new())).collect();
     let equals = |argument, value| when(argument, SeccompCmpOp::Eq, value);
-    // These type into a terminal. A virtual machine's socket belongs to no network namespace.
+    // These type into a terminal. A virtual machine's socket belongs to no network namespace, and the
+    // kernel's ciphers take keys from the user's keyrings.
     rules.insert(
         libc::SYS_ioctl,
         vec![equals(1, libc::TIOCSTI as _)?, equals(1, libc::TIOCLINUX as _)?],
     );
-    rules.insert(libc::SYS_socket, vec![equals(0, libc::AF_VSOCK as _)?]);
+    rules.insert(
+        libc::SYS_socket,
+        vec![equals(0, libc::AF_VSOCK as _)?, equals(0, libc::AF_ALG as _)?],
+    );
     Ok(rules)
 }
 

@@ -10,6 +10,8 @@ use std::path::{Path, PathBuf};
 use rustix::process::{Pid, WaitOptions, getpid, setpgid, setsid, waitpid};
 
 use super::restrict::{Access, restrict};
+use super::root::Root;
+use super::streams::Stream;
 use super::{exit, filter};
 use crate::error::{During, Error, checked};
 use crate::wire::{self, Launch, Report};
@@ -18,13 +20,13 @@ use crate::wire::{self, Launch, Report};
 pub fn start(
     launch: &Launch,
     [reports, streams @ ..]: [OwnedFd; 4],
-    access: &Access,
+    root: &Root,
 ) -> Result<i32, Error> {
     if let Some(keeper) = fork().during("start a process")? {
         return Ok(keeper.as_raw_pid());
     }
     let reports = UnixStream::from(reports);
-    let last = keep(launch, &reports, streams, access).unwrap_or_else(Report::Failed);
+    let last = keep(launch, &reports, streams, root).unwrap_or_else(Report::Failed);
     exit(wire::send(&reports, &last, &[]).is_err().into())
 }
 
@@ -32,21 +34,27 @@ fn keep(
     launch: &Launch,
     reports: &UnixStream,
     streams: [OwnedFd; 3],
-    access: &Access,
+    root: &Root,
 ) -> Result<Report, Error> {
     // SAFETY: sets dispositions, not handlers. The second lets a background process hand the terminal over.
     unsafe {
         (libc::signal(libc::SIGCHLD, libc::SIG_DFL), libc::signal(libc::SIGTTOU, libc::SIG_IGN))
     };
     setsid().during("start a session")?;
-    let terminal = streams.iter().find(|stream| launch.terminal && rustix::termios::isatty(stream));
+    let [input, output, errors] =
+        streams.map(|it| Stream::new(it, root).during("take its streams"));
+    let streams = [input?, output?, errors?];
+    let inside = streams.each_ref().map(|stream| &stream.inside);
+    let terminal = inside.into_iter().find(|it| launch.terminal && rustix::termios::isatty(it));
     terminal.map(rustix::process::ioctl_tiocsctty).transpose().during("take its terminal")?;
     let (started, failure) = UnixStream::pair()?;
     let Some(command) = fork().during("start a process")? else {
-        let Err(error) = become_command(launch, reports, &streams, terminal, access);
+        let Err(error) = become_command(launch, reports, inside, terminal, root.access());
         exit(wire::send(&failure, &error, &[]).is_err().into())
     };
-    drop((failure, streams));
+    drop(failure);
+    // A pipe that is held here would not close when the command closes it.
+    let stand_ins: Vec<_> = streams.into_iter().filter(Stream::is_stand_in).collect();
     if let Ok((error, _)) = wire::receive(&started) {
         return Err(error);
     }
@@ -58,7 +66,10 @@ fn keep(
             continue;
         };
         match status.exit_status().or(status.terminating_signal().map(|signal| 128 + signal)) {
-            Some(code) => return Ok(Report::Exited(code)),
+            Some(code) => {
+                stand_ins.into_iter().for_each(Stream::hand_back);
+                return Ok(Report::Exited(code));
+            }
             None => wire::send(reports, &Report::Stopped, &[])?,
         }
     }
@@ -67,7 +78,7 @@ fn keep(
 fn become_command(
     launch: &Launch,
     reports: &UnixStream,
-    [input, output, errors]: &[OwnedFd; 3],
+    [input, output, errors]: [&OwnedFd; 3],
     terminal: Option<&OwnedFd>,
     access: &Access,
 ) -> Result<std::convert::Infallible, Error> {

@@ -4,8 +4,9 @@ pub mod attach;
 mod filter;
 mod keeper;
 mod namespaces;
-pub mod restrict;
+mod restrict;
 mod root;
+mod streams;
 
 use std::io;
 use std::os::fd::{AsFd, OwnedFd};
@@ -58,15 +59,14 @@ fn obey(
         Order::Build(layout) => (0, Some(root.build(layout)?.into())),
         Order::Add(mount) => root.add(&mount).map(|()| (0, None))?,
         Order::Seal { target, sealed } => root.seal(&target, sealed).map(|()| (0, None))?,
-        Order::Spawn(launch) => {
-            (keeper::start(&launch, wire::exactly(descriptors)?, root.access())?, None)
-        }
+        Order::Spawn(launch) => (keeper::start(&launch, wire::exactly(descriptors)?, root)?, None),
         Order::Socket { v6 } => {
             let family = if v6 { AddressFamily::INET6 } else { AddressFamily::INET };
             let socket =
                 rustix::net::socket_with(family, SocketType::STREAM, SocketFlags::CLOEXEC, None);
             (0, Some(socket.during("open a socket")?))
         }
+        Order::MeasureScratch => (root.scratch_mebibytes().during("measure /tmp")?, None),
         Order::Kill => {
             kill_all();
             (0, None)

@@ -5,7 +5,8 @@ use std::os::fd::{AsFd, BorrowedFd};
 use std::path::PathBuf;
 
 use landlock::{
-    ABI, AccessFs, BitFlags, PathBeneath, PathFd, Ruleset, RulesetAttr, RulesetCreatedAttr,
+    ABI, AccessFs, BitFlags, CompatLevel, Compatible, PathBeneath, PathFd, Ruleset, RulesetAttr,
+    RulesetCreatedAttr,
 };
 use rustix::fs::{FileType, OFlags};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
@@ -16,6 +17,7 @@ use crate::error::{During, Error};
 /// Processes and threads in one sandbox.
 pub const MAX_PROCESSES: u64 = 8192;
 
+const OLDEST: ABI = ABI::V2;
 /// The newest version whose rights are known here. Older kernels enforce the part that they have.
 const NEWEST: ABI = ABI::V9;
 
@@ -26,19 +28,7 @@ pub struct Access {
     pub sockets: Vec<PathBuf>,
 }
 
-/// The kernel's version of Landlock, or 0 if it has none.
-pub fn landlock_version() -> i64 {
-    const ASK_FOR_VERSION: u32 = 1;
-    // SAFETY: with this flag the call takes no structure.
-    unsafe { libc::syscall(libc::SYS_landlock_create_ruleset, 0usize, 0usize, ASK_FOR_VERSION) }
-        .max(0)
-}
-
 pub fn restrict(access: &Access) -> Result<(), Error> {
-    // Version 1 refuses every move between folders.
-    if landlock_version() < 2 {
-        return Err(Error::Landlock);
-    }
     set_limits().during("set its limits")?;
     apply_landlock(access).during("apply Landlock")?;
     drop_capabilities().during("drop its capabilities")
@@ -55,7 +45,12 @@ fn set_limits() -> io::Result<()> {
 fn apply_landlock(access: &Access) -> Result<(), Box<dyn std::error::Error>> {
     let handled = AccessFs::from_write(NEWEST);
     let writing = handled & !(AccessFs::ResolveUnix | AccessFs::MakeChar | AccessFs::MakeBlock);
-    let mut rules = Ruleset::default().handle_access(handled)?.create()?;
+    let mut rules = Ruleset::default()
+        .set_compatibility(CompatLevel::HardRequirement)
+        .handle_access(AccessFs::from_write(OLDEST))?
+        .set_compatibility(CompatLevel::BestEffort)
+        .handle_access(handled)?
+        .create()?;
     for (paths, rights) in
         [(&access.writable, writing), (&access.sockets, BitFlags::from(AccessFs::ResolveUnix))]
     {
@@ -79,8 +74,6 @@ fn is_writable_file(stream: BorrowedFd<'_>) -> io::Result<bool> {
     let writes = rustix::fs::fcntl_getfl(stream)?.intersects(OFlags::WRONLY | OFlags::RDWR);
     let found = rustix::fs::fstat(stream)?;
     match FileType::from_raw_mode(found.st_mode) {
-        // It would be a way into the host's files.
-        FileType::Directory => Err(io::Error::other("a standard stream is a folder")),
         FileType::RegularFile => Ok(writes && found.st_nlink > 0),
         kind => Ok(writes && kind == FileType::CharacterDevice),
     }

@@ -6,7 +6,7 @@ use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::net::UnixListener;
 use std::path::{Path, PathBuf};
 
-use rustix::fs::{Mode, OFlags};
+use rustix::fs::{AtFlags, Mode, OFlags};
 use rustix::thread::{LinkNameSpaceType, move_into_link_name_space};
 use toprope_core::files::optional;
 use toprope_core::{INSIDE_SOCKET, Mount};
@@ -26,13 +26,11 @@ const DEVICE_LINKS: [(&str, &str); 5] = [
     ("/dev/stderr", "/proc/self/fd/2"),
     ("/dev/ptmx", "pts/ptmx"),
 ];
-/// Root can write these without a capability, and they act on the whole machine.
-const KERNEL_SETTINGS: [&str; 6] =
-    ["/proc/sys", "/proc/sysrq-trigger", "/proc/irq", "/proc/bus", "/proc/fs", "/proc/acpi"];
+const PINS: &str = "/run/pins";
 
 pub struct Root {
     root: OwnedFd,
-    /// Holds the masks and the files that the host does not have. It lies under the root, out of reach.
+    /// Holds the scratch folders, the masks and the files that the host does not have. It lies under the root, out of reach.
     store: OwnedFd,
     stored: usize,
     /// A namespace that still shows the host, for what a person opens later.
@@ -78,37 +76,53 @@ impl Root {
             self.mount(mount).during(format_args!("mount `{}`", mount.target().display()))?;
         }
         self.add_links(deeper)?;
+        for folder in &layout.pinned {
+            self.pin(folder).during(format_args!("pin `{}`", folder.display()))?;
+        }
+        attach::resize_tmpfs(&self.store, layout.scratch_bytes).during("limit /tmp")?;
         self.access.sockets.extend(layout.socket_folders);
         attach::pivot(&self.root).during("enter its root")?;
         let listener = UnixListener::bind(INSIDE_SOCKET).during("listen for hooks")?;
-        attach::set_read_only(&self.root, true, 0).during("seal its root")?;
+        attach::set_read_only(&self.root, true).during("seal its root")?;
         Ok(listener)
     }
 
     /// Shows one more of the host's paths in a running sandbox.
     pub fn add(&mut self, mount: &Mount) -> Result<(), Error> {
-        let enter =
-            |view: &File| move_into_link_name_space(view.as_fd(), Some(LinkNameSpaceType::Mount));
         let added = || -> io::Result<()> {
             let Mount::Bind { source, target, writable } = mount else {
                 return Err(io::ErrorKind::Unsupported.into());
             };
-            enter(&self.host_view)?;
-            let copied = attach::open_host(source).and_then(|source| copy(source, *writable));
-            if enter(&self.own_view).is_err() {
-                // The next command would start on the host's files.
-                super::exit(1);
-            }
-            attach::set_read_only(&self.root, false, 0)?;
-            let attached = copied.and_then(|copied| self.below().attach(&copied, target));
-            attach::set_read_only(&self.root, true, 0).and(attached)
+            let copied = self.copy_from_host(source, *writable)?;
+            attach::set_read_only(&self.root, false)?;
+            let attached = self.below().attach(&copied, target);
+            attach::set_read_only(&self.root, true).and(attached)
         };
         added().during(format_args!("mount `{}`", mount.target().display()))
     }
 
+    /// For a sandbox that has left the host's root.
+    pub fn copy_from_host(&self, path: &Path, writable: bool) -> io::Result<OwnedFd> {
+        let enter =
+            |view: &File| move_into_link_name_space(view.as_fd(), Some(LinkNameSpaceType::Mount));
+        enter(&self.host_view)?;
+        let copied = attach::open_host(path).and_then(|source| copy(source, writable));
+        if enter(&self.own_view).is_err() {
+            // The next command would start on the host's files.
+            super::exit(1);
+        }
+        copied
+    }
+
+    pub fn scratch_mebibytes(&self) -> io::Result<i32> {
+        let store = rustix::fs::fstatvfs(&self.store)?;
+        i32::try_from(((store.f_blocks - store.f_bfree) * store.f_frsize) >> 20)
+            .map_err(io::Error::other)
+    }
+
     pub fn seal(&self, target: &Path, sealed: bool) -> Result<(), Error> {
         let changed =
-            self.below().open(target).and_then(|mount| attach::set_read_only(&mount, sealed, 0));
+            self.below().open(target).and_then(|mount| attach::set_read_only(&mount, sealed));
         changed.during(format_args!("change whether `{}` can be written", target.display()))
     }
 
@@ -136,14 +150,15 @@ impl Root {
 
     fn add_scratch(&mut self) -> io::Result<()> {
         for folder in SCRATCH_FOLDERS {
-            self.below().attach(&tmpfs("1777")?, folder.as_ref())?;
+            let scratch = copy(self.folder(0o1777)?, true)?;
+            self.below().attach(&scratch, folder.as_ref())?;
             self.access.writable.push(folder.into());
         }
         Ok(())
     }
 
     fn add_processes(&mut self) -> io::Result<()> {
-        let processes = new_file_system("proc", &[])?;
+        let processes = attach::new_proc()?;
         self.below().attach(&processes, "/proc".as_ref())?;
         self.access.writable.push("/proc".into());
         if rustix::process::geteuid().is_root() {
@@ -156,9 +171,12 @@ impl Root {
                     MAX_PROCESSES.to_string(),
                 )?;
             }
-            for path in KERNEL_SETTINGS {
-                if let Some(settings) = optional(self.below().open(path.as_ref()))? {
-                    attach::mount_on(&copy(&settings, false)?, &settings)?;
+            // Without any capability root can write these, or change their modes, for the whole machine.
+            for entry in fs::read_dir(attach::path_of(&processes))? {
+                let entry = entry?;
+                if !entry.file_type()?.is_symlink() && entry.file_name() != "1" {
+                    let shared = attach::open_path(entry.path())?;
+                    attach::mount_on(&copy(&shared, false)?, &shared)?;
                 }
             }
         }
@@ -211,9 +229,24 @@ impl Root {
         if !folder {
             return self.file(&[], 0);
         }
-        let name = self.next_name();
-        rustix::fs::mkdirat(&self.store, &name, Mode::from_raw_mode(0o111))?;
-        copy(Below(self.store.as_fd()).open(name.as_ref())?, false)
+        copy(self.folder(0o111)?, false)
+    }
+
+    /// The kernel keeps a folder in place if anything is mounted on it, through any mount. A mount at its own path
+    /// would do, but then no file could be moved into or out of it.
+    fn pin(&mut self, folder: &Path) -> io::Result<()> {
+        let Some(folder) = optional(self.below().open(folder))? else { return Ok(()) };
+        let (place, cover) = (Path::new(PINS).join(self.next_name()), self.mask(true)?);
+        self.below().attach(&copy(folder, false)?, &place)?;
+        self.below().attach(&cover, &place)
+    }
+
+    fn folder(&mut self, mode: u32) -> io::Result<OwnedFd> {
+        let (name, mode) = (self.next_name(), Mode::from_raw_mode(mode));
+        rustix::fs::mkdirat(&self.store, &name, mode)?;
+        // The umask has had its say.
+        rustix::fs::chmodat(&self.store, &name, mode, AtFlags::empty())?;
+        Below(self.store.as_fd()).open(name.as_ref())
     }
 
     fn file(&mut self, content: &[u8], mode: u32) -> io::Result<OwnedFd> {

@@ -1,5 +1,6 @@
 //! Choosing what a sandbox shows of the host.
 
+mod masks;
 mod programs;
 mod settings;
 mod system;
@@ -7,9 +8,12 @@ pub mod toolchains;
 
 use std::collections::BTreeMap;
 use std::ffi::OsString;
-use std::fs;
+use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
+use std::{fs, io};
 
+use rustix::fs::Access;
+use toprope_core::files::optional;
 use toprope_core::pattern::normalize;
 use toprope_core::{INSIDE_BINARY, INSIDE_DIR, Mount};
 
@@ -40,6 +44,8 @@ pub struct Spec {
     pub mounts: Vec<Mount>,
     /// Names that run toprope's own binary, ahead of the rest of `PATH`.
     pub shims: Vec<String>,
+    /// In bytes, for the processes and the folders that are kept in memory together.
+    pub memory_limit: u64,
 }
 
 impl Spec {
@@ -49,7 +55,7 @@ impl Spec {
         fs::create_dir_all(&own_home).during("make its home folder")?;
         let mut layout = Layout { tree: self.tree.clone(), ..Layout::default() };
         system::add(&mut layout);
-        layout.mounts.push(Mount::writable(own_home, &self.home));
+        layout.mounts.push(Mount::writable(&own_home, &self.home));
         self.home_as_typed.iter().for_each(|typed| drop(layout.follow(typed)));
         toolchains::add(self, &mut layout);
         programs::add(self, &mut layout);
@@ -57,20 +63,17 @@ impl Spec {
         settings::add(self, &mut layout);
         layout.mounts.append(&mut self.mounts);
 
-        let shown =
-            |path: &&PathBuf| layout.mounts.iter().any(|mount| shows_host_path(mount, path));
-        let stands_in = |path: &&PathBuf| {
-            layout
-                .mounts
-                .iter()
-                .any(|it| matches!(it, Mount::File { target, .. } if target == *path))
-        };
-        let hidden = self.hidden.iter().filter(|path| shown(path) && !stands_in(path));
-        let masks: Vec<_> = hidden.map(Mount::mask).collect();
-        layout.mounts.extend(masks);
-        layout.mounts.sort_by_key(|mount| mount.target().components().count());
         layout.socket_folders = vec![INSIDE_DIR.into()];
         layout.socket_folders.extend((!self.shared_tree).then(|| self.tree.clone()));
+        masks::add(self, &mut layout);
+        layout.mounts.sort_by_key(|mount| mount.target().components().count());
+        layout.pinned = masks::movable_holders(&layout.mounts);
+        // Ending a process frees no file, so the files leave room for the processes.
+        layout.scratch_bytes = self.memory_limit / 2;
+        let targets = layout.mounts.iter().map(Mount::target);
+        for path in targets.filter_map(|target| target.strip_prefix(&self.home).ok()) {
+            clear_way(&own_home, path).during("tidy its home folder")?;
+        }
         Ok(layout)
     }
 
@@ -147,6 +150,25 @@ impl Layout {
         }
         path
     }
+}
+
+/// Removes a link that an earlier run left on the way to a mount point. It could lead the mount to one place, and
+/// the masks that belong on it to another.
+fn clear_way(own_home: &Path, path: &Path) -> io::Result<()> {
+    let mut place = own_home.to_owned();
+    for name in path {
+        // The agent may have closed the folder, which would not stop the first process.
+        if rustix::fs::access(&place, Access::EXEC_OK | Access::WRITE_OK).is_err() {
+            fs::set_permissions(&place, fs::Permissions::from_mode(0o700))?;
+        }
+        place.push(name);
+        match optional(place.symlink_metadata())? {
+            Some(found) if found.is_symlink() => return fs::remove_file(place),
+            Some(found) if found.is_dir() => {}
+            _ => break,
+        }
+    }
+    Ok(())
 }
 
 /// Whether a mount shows the host's `path` at that same path.

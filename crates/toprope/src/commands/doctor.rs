@@ -66,7 +66,9 @@ fn sandbox() -> Checkup {
                 toprope_sandbox::landlock_version()
             ),
         ),
-        Err(error @ toprope_sandbox::Error::Landlock) => Checkup::from_error("sandbox", &error),
+        Err(error @ toprope_sandbox::Error::Kernel { .. }) => {
+            Checkup::from_error("sandbox", &error)
+        }
         Err(error) => {
             Checkup { fix: kernel::fix_for_namespaces(), ..Checkup::from_error("sandbox", &error) }
         }

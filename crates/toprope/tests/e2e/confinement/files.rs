@@ -156,20 +156,6 @@ fn no_server_or_socket_of_the_host_is_reached() {
 }
 
 #[test]
-fn descriptors_that_the_caller_left_open_stay_outside() {
-    let rig = rig();
-    rig.write("~/secret", "canary-7f3");
-    rig.bare("exec 7< ~/secret; bash -c 'cat <&7'").stdout_has("canary-7f3");
-    rig.bare("exec 7< ~/secret; toprope run -- bash -c 'cat <&7'").fails().lacks("canary-7f3");
-    rig.bare("toprope run -- cat /dev/stdin/secret < ~").exits(125).lacks("canary-7f3");
-    // A file on stdin is for reading only.
-    rig.bare("toprope run -- bash -c 'echo changed > /dev/stdin' < ~/secret").fails();
-    assert_eq!(rig.read("~/secret"), "canary-7f3");
-    rig.bare("toprope run -- bash -c 'echo said > /dev/stdout' > ~/log").succeeds();
-    assert_eq!(rig.read("~/log"), "said\n");
-}
-
-#[test]
 fn nothing_inside_can_answer_a_question() {
     let rig = rig();
     rig.user_policy("permissions = [{ action = 'shell', resource = 'touch *', effect = 'ask' }]");

@@ -1,7 +1,11 @@
 //! What the sandbox holds, seen from inside. These tests also run as root.
 
 mod files;
+mod kernels;
+mod masks;
+mod memory;
 mod processes;
+mod streams;
 mod toolchains;
 
 use toprope_testkit::Rig;

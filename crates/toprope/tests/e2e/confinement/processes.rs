@@ -136,8 +136,48 @@ fn a_flood_of_questions_meets_its_limit_and_the_supervisor_answers() {
 
 #[test]
 fn a_nested_user_namespace_can_be_made_and_cannot_mount() {
-    let script = "import ctypes; c = ctypes.CDLL(None); print(c.unshare(0x10020000), c.mount(None, b'/', None, 0x44000, None))";
+    let script = "import ctypes; c = ctypes.CDLL(None); print(c.unshare(0x10020000), c.mount(None, b'/', None, 0x44000, None), \
+                  c.syscall(430, b'tmpfs', 0) > 0)";
     let rig = rig();
-    rig.command("python3").args(["-c", script]).run().stdout_has("0 0");
-    rig.run_command(&[], &["python3", "-c", script]).run().stdout_has("0 -1");
+    rig.command("python3").args(["-c", script]).run().stdout_has("0 0 True");
+    rig.run_command(&[], &["python3", "-c", script]).run().stdout_has("0 -1 False");
+}
+
+/// Each mode is set to what it is, so that nothing changes if the test fails.
+#[test]
+fn the_modes_of_the_machines_own_files_cannot_be_set() {
+    let script = "for file in /proc/cpuinfo /proc/uptime /proc/tty /dev/null /dev/stdin; do
+        chmod --reference $file $file 2> /tmp/refusals && echo $file; done; grep -c MemTotal /proc/meminfo";
+    assert_eq!(rig().roped(&[], script).stdout, "1\n");
+}
+
+/// strace holds the first process among the host's files, where it fetches the path. The namespace keeps a failure
+/// from stopping other tests.
+#[test]
+fn a_pause_while_a_path_is_being_opened_stops_the_session_and_nothing_else() {
+    let rig = rig();
+    rig.write("~/data/file", "");
+    let script = "sleep 9007 & outside=$!
+        strace -f --seccomp-bpf -o ~/calls -e trace=setns -e inject=setns:delay_exit=600s:when=1 \\
+            toprope run --ask wait --name one -- sh -c 'echo ready; exec sleep 9008' > ~/output &
+        until grep -qs ready ~/output; do sleep 0.05; done
+        toprope allow one read ~/data &
+        until grep -q setns ~/calls; do sleep 0.05; done
+        toprope resume one --timeout 1ms
+        until toprope pending | grep -q timeout; do sleep 0.05; done
+        ps -o state= -p $outside; ps -o state= -p $(pgrep -fx 'sleep 9008')";
+    let namespaces = ["-Urpf", "--mount-proc", "--kill-child"];
+    let outcome = rig.command("unshare").args(namespaces).args(["bash", "-c", script]).run();
+    assert!(outcome.stdout.to_uppercase().ends_with("S\nT\n"), "{outcome}");
+}
+
+/// Only root can change the host's setting, so the run as root is the one that tries another.
+#[test]
+fn proc_keeps_access_times_as_the_hosts_does() {
+    let script = r#"show="findmnt -no VFS-OPTIONS /proc | tail -1 | grep -o '[a-z]*atime'"
+        ((EUID == 0)) && private='unshare -m' change='mount -o remount,bind,noatime /proc;'
+        $private bash -c "$change $show; toprope run -- sh -c \"$show\"""#;
+    let outcome = rig().bare(script);
+    let (outside, inside) = outcome.stdout.split_at(outcome.succeeds().stdout.len() / 2);
+    assert_eq!(outside, inside);
 }
