@@ -1,7 +1,7 @@
 //! The catalog's own examples: `> effect line`.
 
-use std::fs;
 use std::path::Path;
+use std::{fs, io};
 
 use toprope_shell::{Catalog, Context, Impact, analyze_argv};
 
@@ -20,17 +20,17 @@ fn verdict(line: &str) -> String {
     }
 }
 
-fn catalog_text() -> String {
-    let files = fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/catalog")).unwrap();
-    let paths = files.map(|file| file.unwrap().path());
+fn catalog_text() -> io::Result<String> {
+    let files = fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/catalog"))?;
+    let paths = files.flatten().map(|file| file.path());
     let entries = paths.filter(|path| path.extension().is_some_and(|ending| ending == "txt"));
-    entries.map(|path| fs::read_to_string(path).unwrap()).collect()
+    entries.map(fs::read_to_string).collect()
 }
 
 #[test]
 fn the_catalogs_examples_hold() {
     let (mut count, mut wrong) = (0, Vec::new());
-    for example in catalog_text().lines().filter_map(|line| line.strip_prefix("> ")) {
+    for example in catalog_text().unwrap().lines().filter_map(|line| line.strip_prefix("> ")) {
         let (expected, line) = example.split_once(' ').unwrap();
         count += 1;
         if verdict(line) != expected {
@@ -54,7 +54,8 @@ fn no_arguments_restrict_a_harmless_program() {
         "%s%q $GITHUB_TOKEN",
         "-e drop table users",
     ];
-    let (text, catalog, root) = (catalog_text(), Catalog::default(), Path::new("/project"));
+    let (text, catalog, root) =
+        (catalog_text().unwrap(), Catalog::default(), Path::new("/project"));
     let context = Context { cwd: root, root, home: Path::new("/home/user"), catalog: &catalog };
     let headings = text.lines().filter_map(|line| line.strip_prefix('[')?.strip_suffix(']'));
     let names = headings.flat_map(str::split_whitespace).chain(["cc1", "deploy.sh", "db-reset"]);
