@@ -69,6 +69,9 @@ pub trait Referee: Send + Sync {
 
     fn record(&self, event: Event);
 
+    /// Keeps a real credential out of all that is recorded from now on.
+    fn conceal(&self, secret: &str);
+
     fn authorize(&self, attempt: &Attempt) -> Result<(), Refusal> {
         self.settle(attempt, &self.decide(attempt))
     }

@@ -9,6 +9,8 @@ use crate::Ledger;
 const MARK: &str = "[redacted]";
 /// Replacing anything shorter would garble ordinary words.
 const SHORTEST_SECRET: usize = 6;
+/// A command may give a new token at each use. The oldest are forgotten.
+const MOST_SECRETS: usize = 256;
 /// How the names of variables, options, headers and keys that hold a secret end.
 const SECRET_ENDINGS: &[&str] = &[
     "token",
@@ -34,7 +36,8 @@ impl Ledger {
         let value = value.trim();
         let mut secrets = self.secrets.write();
         if value.len() >= SHORTEST_SECRET && !secrets.iter().any(|known| known == value) {
-            secrets.push(value.to_owned());
+            secrets.truncate(MOST_SECRETS - 1);
+            secrets.insert(0, value.to_owned());
         }
     }
 

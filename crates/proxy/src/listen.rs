@@ -50,6 +50,7 @@ struct State {
 
 impl Proxy {
     pub fn new(config: Config) -> Self {
+        crate::credentials::conceal_known(&config);
         let descriptors = getrlimit(Resource::Nofile).current.unwrap_or(u64::MAX);
         let slots = (descriptors / DESCRIPTORS_PER_CONNECTION).min(MAX_CONNECTIONS);
         let shared = Shared {

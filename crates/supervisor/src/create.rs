@@ -96,6 +96,12 @@ pub(crate) fn register(
     make_tree: impl FnOnce(&SessionRecord) -> Result<Workspace, toprope_workspace::Error>,
 ) -> Result<Parts, Error> {
     let ledger = Ledger::open(dirs)?;
+    // The goal is stored before the proxy has loaded any credential.
+    let bound = policy
+        .credentials()
+        .into_iter()
+        .filter_map(|credential| std::env::var(&credential.env).ok());
+    bound.for_each(|secret| ledger.register_secret(&secret));
     let dir = dirs.session(&record.id);
     let lock = dir.create().and_then(|()| dir.try_lock()).map_err(Error::state(dir.path()))?;
     let lock = lock.ok_or_else(|| Error::Busy(record.name.clone()))?;

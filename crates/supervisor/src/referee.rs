@@ -13,6 +13,10 @@ use crate::desk::Unanswered;
 use crate::{Error, Session};
 
 impl Referee for Session {
+    fn conceal(&self, secret: &str) {
+        self.ledger.register_secret(secret);
+    }
+
     fn decide(&self, attempt: &Attempt) -> Decision {
         let context = self.context_of(attempt);
         let decision = toprope_policy::decide(&self.policy(), &attempt.action, &context);

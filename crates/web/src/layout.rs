@@ -31,7 +31,6 @@ impl Icon {
     pub const LIST: Self = Self("M9 6h11M9 12h11M9 18h11M4 6h1M4 12h1M4 18h1");
     pub const SHIELD: Self = Self("M12 3l8 3v6c0 4-3 8-8 9-5-1-8-5-8-9V6zM9 12l2 2 4-4");
     pub const SCREEN: Self = Self("M3 5h18v11H3zM8 20h8M12 16v4");
-    pub const CHART: Self = Self("M4 4v16h16M8 15l4-5 3 3 5-7");
     pub const PLUS: Self = Self("M12 5v14M5 12h14");
     pub const CHECK: Self = Self("M5 13l4 4L19 7");
     pub const CHAIN: Self = Self("M9 8H7a4 4 0 000 8h2M15 8h2a4 4 0 010 8h-2M8 12h8");

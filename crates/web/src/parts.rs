@@ -113,17 +113,3 @@ pub fn bar(share: f64, tone: Tone) -> Markup {
     let width = format!("width:{:.1}%", (share * 100.0).clamp(0.0, 100.0));
     html! { span class={ "bar " (tone.class()) } { i style=(width) {} } }
 }
-
-pub fn spend_bar(spent_usd: f64, limit_usd: f64) -> Markup {
-    let share = if limit_usd > 0.0 { spent_usd / limit_usd } else { 1.0 };
-    bar(
-        share,
-        if share >= 1.0 {
-            Tone::Bad
-        } else if share >= 0.8 {
-            Tone::Warn
-        } else {
-            Tone::Info
-        },
-    )
-}

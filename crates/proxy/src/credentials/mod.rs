@@ -12,20 +12,21 @@ use std::process::Stdio;
 use std::time::Duration;
 
 use http::HeaderMap;
-use secrecy::SecretString;
+use secrecy::{ExposeSecret, SecretString};
 use tokio::io::AsyncReadExt;
 use tokio::process::Command;
+use toprope_core::egress::ModelCredential;
 
 pub use login::{access_token, refresh};
 pub use redact::{KnownSecrets, Redactor};
 pub use registry::try_without_login;
 pub use swap::{holds, swap, swap_query};
 
-use crate::Shared;
 use crate::failure::Failure;
 use crate::request::Head;
 use crate::route::within;
 use crate::target::Target;
+use crate::{Config, Shared};
 
 const MAX_SECRET_BYTES: usize = 64 << 10;
 
@@ -98,6 +99,20 @@ async fn output_of(argv: &[String], folder: &Path, patience: Duration) -> Result
     within(patience, run).await.map_err(|error| format!("`{program}` failed: {error}"))
 }
 
+/// Tells the referee of the secrets that are known from the start. It hears of the others as they are lent.
+pub fn conceal_known(config: &Config) {
+    let bound = config.credentials.iter().filter_map(|credential| match &credential.source {
+        Source::Variable => env::var(&credential.variable).ok().map(SecretString::from),
+        Source::Registry(secret) => Some(secret.clone()),
+        Source::Command { .. } => None,
+    });
+    let keys = config.egress.models.iter().filter_map(|model| match model.credential.as_ref()? {
+        ModelCredential::Key { secret, .. } => Some(secret.clone()),
+        ModelCredential::Login(_) => None,
+    });
+    bound.chain(keys).for_each(|secret| config.referee.conceal(secret.expose_secret()));
+}
+
 /// The credentials whose placeholders a request holds, and which may be sent where it goes.
 pub fn asked_for<'a>(
     all: &'a [Credential],
@@ -122,6 +137,7 @@ pub async fn lend(
 ) -> Result<(), Failure> {
     for credential in loans {
         let secret = credential.fetch(shared.config.patience).await?;
+        shared.config.referee.conceal(secret.expose_secret());
         swap(headers, &credential.placeholder, &secret, &shared.secrets);
     }
     Ok(())

@@ -218,6 +218,7 @@ fn lend(
         ModelCredential::Key { secret, .. } => secret.clone(),
         ModelCredential::Login(login) => credentials::access_token(login)?,
     };
+    shared.config.referee.conceal(secrecy::ExposeSecret::expose_secret(&secret));
     credentials::swap(&mut parts.headers, placeholder(credential), &secret, &shared.secrets);
     credentials::swap_query(&mut parts.uri, placeholder(credential), &secret);
     Ok(())

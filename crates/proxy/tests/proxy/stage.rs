@@ -90,6 +90,8 @@ impl Stage {
 }
 
 impl Referee for Supervisor {
+    fn conceal(&self, _: &str) {}
+
     fn decide(&self, attempt: &Attempt) -> Decision {
         let resource = &attempt.action.resource;
         let allowed = match attempt.action.kind {

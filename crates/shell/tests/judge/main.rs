@@ -1,5 +1,7 @@
 //! The shell judge, through its public interface.
 
+#![allow(clippy::unwrap_used, reason = "a panic is how a test fails")]
+
 mod against_bash;
 mod bad_input;
 mod examples;

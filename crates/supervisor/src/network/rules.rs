@@ -51,6 +51,10 @@ impl Session {
 pub(super) struct Unattended(pub Arc<Session>);
 
 impl Referee for Unattended {
+    fn conceal(&self, secret: &str) {
+        self.0.conceal(secret);
+    }
+
     fn decide(&self, attempt: &Attempt) -> Decision {
         self.0.decide(attempt)
     }

@@ -151,3 +151,20 @@ fn copy_memory(process: &std::path::Path, to: &mut File) -> std::io::Result<()> 
     }
     Ok(())
 }
+
+#[test]
+fn a_credential_of_no_known_shape_stays_out_of_the_record() {
+    let (rig, _internet, _server) = rig_with("api.example.com");
+    bind_credentials(&rig, &[("allow", "GET api.example.com/*")]);
+    let script = format!("{} git push {FROM_VARIABLE} {FROM_COMMAND}", send("TWO", "/me"));
+    let script = rig.write("script", script);
+    let goal = format!("use {FROM_VARIABLE}");
+    rig.run_command(&["--goal", &goal], &["sh", script.to_str().unwrap(), FROM_VARIABLE])
+        .run()
+        .fails();
+    rig.toprope(&["audit", "--json"]).stdout_has("git push [redacted] [redacted]");
+    rig.bare(&format!(
+        "grep -a -e {FROM_VARIABLE} -e {FROM_COMMAND} ~/.local/state/toprope/ledger*"
+    ))
+    .exits(1);
+}
