@@ -11,6 +11,7 @@ use toprope_core::pattern::PathPattern;
 
 use crate::error::{Result, listed, shown};
 use crate::outgoing::Outgoing;
+use crate::tree::Delta;
 use crate::workspace::Workspace;
 
 /// Files that an agent, an editor, a shell or git obeys as soon as they are there.
@@ -92,7 +93,21 @@ impl Workspace {
                 listed(&found)
             )
         };
-        Ok((!found.is_empty()).then(warn).into_iter().collect())
+        Ok((!found.is_empty()).then(warn).into_iter().chain(self.late_secrets(&deltas)).collect())
+    }
+
+    /// Only what is there at the start of a run is masked.
+    fn late_secrets(&self, deltas: &[Delta]) -> Option<String> {
+        let added = deltas.iter().filter(|delta| {
+            delta.old.is_none() && delta.new.is_some_and(|entry| entry.has_content())
+        });
+        let late: Vec<_> = added
+            .map(|delta| &delta.path)
+            .filter(|path| (self.options.hides)(path, false).is_some())
+            .collect();
+        let warn =
+            || format!("warning: {} appeared during the run, too late to be masked", listed(&late));
+        (!late.is_empty()).then(warn)
     }
 
     pub fn findings(&self, outgoing: &Outgoing) -> Result<Findings> {

@@ -91,3 +91,23 @@ fn what_the_host_mounts_later_in_a_read_only_folder_stays_outside() {
     let outcome = rig.command("unshare").args(["-Urm", "bash", "-c", script]).run();
     assert_eq!(outcome.stdout, "closed\n644\n", "{outcome}");
 }
+
+#[test]
+fn a_secret_that_appears_in_the_checkout_during_a_run_is_named_and_then_masked() {
+    let rig = rig();
+    rig.write("api/.env", "known");
+    for (mode, seen) in [(&["--name", "private"][..], false), (&["--name", "here", "--here"], true)]
+    {
+        let script = ["sh", "-c", "echo ready; read _; cat .env"];
+        let mut session = rig.run_command(mode, &script).start_talking();
+        session.wait_for_output("ready");
+        let secret = rig.write(".env", "canary-7f3");
+        let outcome = session.finish();
+        let named = outcome.stderr.contains("warning: `.env` appeared during the run");
+        assert_eq!((outcome.stdout.contains("canary-7f3"), named), (seen, seen), "{outcome}");
+        rig.toprope(&["resume", mode[1], "--", "cat", ".env"])
+            .lacks("canary-7f3")
+            .lacks("appeared");
+        std::fs::remove_file(secret).unwrap();
+    }
+}
