@@ -100,7 +100,10 @@ impl Freezer {
     }
 
     fn freeze(&self) -> Result<(), Error> {
-        let mut stopped = self.stopped.lock();
+        // A command that is starting holds the lock, and a process inside can stop it there.
+        let stopped =
+            self.stopped.try_lock_for(PATIENCE).ok_or("a command does not finish starting");
+        let mut stopped = stopped.during("stop its processes")?;
         self.frozen.store(true, Ordering::SeqCst);
         let deadline = Instant::now() + PATIENCE;
         let mut seen = BTreeSet::new();

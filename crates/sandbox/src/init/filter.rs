@@ -11,10 +11,8 @@ use seccompiler::{
 
 use crate::error::checked;
 
-/// The user's keyrings are shared with the host. io_uring makes calls that no filter sees. Landlock refuses every
-/// mount but one that is attached nowhere, such as the host's cgroups would be.
-const REFUSED: [i64; 11] = [
-    libc::SYS_fsopen,
+/// The user's keyrings are shared with the host. io_uring makes calls that no filter sees.
+const REFUSED: [i64; 10] = [
     libc::SYS_keyctl,
     libc::SYS_add_key,
     libc::SYS_request_key,
@@ -32,7 +30,8 @@ type Rules = BTreeMap<i64, Vec<SeccompRule>>;
 /// Installs both filters, and gives the gate's listener.
 pub fn install(mount_points: bool) -> Result<OwnedFd, Box<dyn Error>> {
     seccompiler::apply_filter(
-        &[refuse_x32(), compile(refused()?, SeccompAction::Errno(libc::EPERM as u32))?].concat(),
+        &[hide_unfiltered(), compile(refused()?, SeccompAction::Errno(libc::EPERM as u32))?]
+            .concat(),
     )?;
 
     // seccompiler has no action for notifications, so it is given a stand-in.
@@ -68,6 +67,11 @@ fn refused() -> Result<Rules, Box<dyn Error>> {
         libc::SYS_socket,
         vec![equals(0, libc::AF_VSOCK as _)?, equals(0, libc::AF_ALG as _)?],
     );
+    // In a copy of the mounts, a tree that is sealed later would stay writable. Without one, nothing can be mounted.
+    let mounts = libc::CLONE_NEWNS as u64;
+    for call in [libc::SYS_unshare, libc::SYS_clone] {
+        rules.insert(call, vec![when(0, SeccompCmpOp::MaskedEq(mounts), mounts)?]);
+    }
     Ok(rules)
 }
 
@@ -102,13 +106,15 @@ fn compile(rules: Rules, action: SeccompAction) -> Result<BpfProgram, seccompile
         .try_into()
 }
 
-/// x32 shares x86-64's architecture and gives every call a second number, which the lists above would miss.
-fn refuse_x32() -> BpfProgram {
+/// Calls that the lists above would miss seem not to exist. x32 shares x86-64's architecture and gives every call a
+/// second number. `clone3` keeps its flags where no filter can read them, and its callers fall back on `clone`.
+fn hide_unfiltered() -> BpfProgram {
     const X32_BIT: u32 = 0x4000_0000;
-    let step = |code: u32, jf, k| sock_filter { code: code as u16, jt: 0, jf, k };
+    let step = |code: u32, jt, jf, k| sock_filter { code: code as u16, jt, jf, k };
     vec![
-        step(libc::BPF_LD | libc::BPF_W | libc::BPF_ABS, 0, 0),
-        step(libc::BPF_JMP | libc::BPF_JGE, 1, X32_BIT),
-        step(libc::BPF_RET, 0, libc::SECCOMP_RET_ERRNO | libc::ENOSYS as u32),
+        step(libc::BPF_LD | libc::BPF_W | libc::BPF_ABS, 0, 0, 0),
+        step(libc::BPF_JMP | libc::BPF_JEQ, 1, 0, libc::SYS_clone3 as u32),
+        step(libc::BPF_JMP | libc::BPF_JGE, 0, 1, X32_BIT),
+        step(libc::BPF_RET, 0, 0, libc::SECCOMP_RET_ERRNO | libc::ENOSYS as u32),
     ]
 }

@@ -1,6 +1,6 @@
 //! Work that a policy lays out in stages.
 
-use toprope_testkit::{Agent, Rig, Step};
+use toprope_testkit::{Agent, Rig, Run, Step};
 
 use crate::authority::Hosted;
 
@@ -150,4 +150,15 @@ fn an_opened_path_is_read_only_for_just_as_long_as_a_stage_observes() {
     let script = "touch ~/shared/early; toprope step done && touch ~/shared/late";
     rig.toprope(&["resume", "--", "sh", "-c", script]).succeeds();
     assert!(rig.exists("~/shared/late") && !rig.exists("~/shared/early"));
+}
+
+#[test]
+fn no_copy_of_the_mounts_stays_writable_into_a_read_only_stage() {
+    let rig = rig("stages = [{ name = 'build' }, { name = 'look', read_only = true }]");
+    let script = "import ctypes, os\n\
+        ctypes.CDLL(None).unshare(0x10020000)\n\
+        os.system('toprope step done')\n\
+        open('late', 'w')";
+    let outcome = rig.run_command(&[], &["python3", "-c", script]).run();
+    outcome.stdout_has("Stage 2 of 2").stderr_has("Read-only");
 }

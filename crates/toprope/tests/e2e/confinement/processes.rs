@@ -135,12 +135,18 @@ fn a_flood_of_questions_meets_its_limit_and_the_supervisor_answers() {
 }
 
 #[test]
-fn a_nested_user_namespace_can_be_made_and_cannot_mount() {
-    let script = "import ctypes; c = ctypes.CDLL(None); print(c.unshare(0x10020000), c.mount(None, b'/', None, 0x44000, None), \
-                  c.syscall(430, b'tmpfs', 0) > 0)";
+fn a_nested_user_namespace_can_be_made_and_no_mount_namespace() {
+    let script = "
+import ctypes, os, platform
+c, USER, MOUNT, SIGCHLD = ctypes.CDLL(None), 0x10000000, 0x20000, 17
+clone, clone3 = {'x86_64': 56, 'aarch64': 220}[platform.machine()], 435
+def made(child): return child > 0 or (child == 0 and os._exit(0))
+print(c.unshare(USER) == 0, made(c.syscall(clone, MOUNT | SIGCHLD, 0, 0, 0, 0)),
+      made(c.syscall(clone3, (ctypes.c_uint64 * 8)(MOUNT, 0, 0, 0, SIGCHLD), 64)), c.unshare(MOUNT) == 0)
+";
     let rig = rig();
-    rig.command("python3").args(["-c", script]).run().stdout_has("0 0 True");
-    rig.run_command(&[], &["python3", "-c", script]).run().stdout_has("0 -1 False");
+    rig.command("python3").args(["-c", script]).run().stdout_has("True True True True");
+    rig.run_command(&[], &["python3", "-c", script]).run().stdout_has("True False False False");
 }
 
 /// Each mode is set to what it is, so that nothing changes if the test fails.
