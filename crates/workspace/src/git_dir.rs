@@ -157,7 +157,7 @@ pub(crate) fn packed(refs: &Refs) -> String {
     refs.iter().map(|(name, id)| format!("{id} {name}\n")).collect()
 }
 
-fn copy(from: &Folder, to: &Folder, path: &Path) -> io::Result<()> {
+pub(crate) fn copy(from: &Folder, to: &Folder, path: &Path) -> io::Result<()> {
     let Some((file, stat)) = present(from.file(path))? else { return Ok(()) };
     let mut bytes = Vec::new();
     io::Read::read_to_end(&mut &file as &mut &fs::File, &mut bytes)?;

@@ -9,7 +9,7 @@ use crate::create::hidden_in_checkout;
 use crate::error::{Context, Result};
 use crate::files::Files;
 use crate::folder::{self, Folder};
-use crate::git_dir::{FILES_INSIDE, POOL_INSIDE, global_config, hooks_in_tree, pointer};
+use crate::git_dir::{FILES_INSIDE, POOL_INSIDE, copy, global_config, hooks_in_tree, pointer};
 use crate::state::{State, plain};
 use crate::workspace::Workspace;
 
@@ -18,12 +18,13 @@ impl Workspace {
     pub fn mounts(&self) -> Result<Vec<Mount>> {
         let mut mounts = vec![Mount::read_only(self.store.pool(), POOL_INSIDE)];
         mounts.push(self.bind(&self.root, &self.record.project));
-        mounts.extend(self.git_settings()?);
         mounts.extend(if self.record.here {
             self.checkout_mounts()?
         } else {
             self.private_mounts()?
         });
+        // Last, since only now is it known what is masked.
+        mounts.extend(self.git_settings()?);
         Ok(mounts)
     }
 
@@ -40,10 +41,14 @@ impl Workspace {
         // Not `~/.gitconfig`, which stays free for `git config --global`.
         let mut mounts =
             vec![Mount::file(self.dirs.home.join(".config/git/config"), global_config(config))];
-        for (name, file) in
-            [("ignore", config.excludes_file()), ("attributes", config.attributes_file())]
-        {
-            mounts.extend(fs::read(file).ok().map(|text| Mount::file(inside.join(name), text)));
+        let ignored =
+            [fs::read(config.excludes_file()).unwrap_or_default(), self.masks_as_patterns()]
+                .concat();
+        for (name, text) in [
+            ("ignore", ignored),
+            ("attributes", fs::read(config.attributes_file()).unwrap_or_default()),
+        ] {
+            mounts.extend((!text.is_empty()).then(|| Mount::file(inside.join(name), text)));
         }
         let hooks = config
             .path("core", "hookspath")
@@ -52,6 +57,24 @@ impl Workspace {
             hooks.map(|hooks| self.record.project.join(hooks)).filter(|hooks| hooks.is_dir());
         mounts.extend(hooks.map(|hooks| Mount::read_only(hooks, inside.join("hooks"))));
         Ok(mounts)
+    }
+
+    /// Git must ignore a masked file, or `git add .` would stop at it. Each pattern starts at the file's repository.
+    fn masks_as_patterns(&self) -> Vec<u8> {
+        let (state, mut patterns) = (self.state(), Vec::new());
+        for path in plain(&state.withheld).iter().filter(|_| self.record.here) {
+            let inner = state.pairs.iter().filter_map(|pair| path.strip_prefix(&pair.place).ok());
+            let name = inner.min_by_key(|name| name.as_os_str().len()).unwrap_or(path);
+            patterns.extend(b"\n/");
+            for &byte in name.as_os_str().as_encoded_bytes() {
+                match byte {
+                    b'\n' => patterns.push(b'?'),
+                    b'\\' | b'*' | b'?' | b'[' | b' ' => patterns.extend([b'\\', byte]),
+                    _ => patterns.push(byte),
+                }
+            }
+        }
+        patterns
     }
 
     fn private_mounts(&self) -> Result<Vec<Mount>> {
@@ -129,11 +152,31 @@ impl Workspace {
         let is_plain = |path: &&PathBuf| tree.folder(path).is_ok() || tree.file(path).is_ok();
         let fixed = fixed.iter().chain(&state.obeyed).filter(is_plain);
         mounts.extend(fixed.map(|path| Mount::read_only(project.join(path), project.join(path))));
+        mounts.extend(self.own_husky_folder(&tree)?);
         mounts.extend(plain(&hidden).iter().map(|path| Mount::mask(project.join(path))));
         if hidden != state.withheld {
             self.change_state(|state| state.withheld = hidden)?;
         }
         Ok(mounts)
+    }
+
+    /// Husky rewrites the hooks in `.husky/_` at each `npm install`. It gets a copy, which the user's git never runs.
+    fn own_husky_folder(&self, tree: &Folder) -> Result<Option<Mount>> {
+        let hooks = hooks_in_tree(self.config()?, &self.record.project)
+            .filter(|hooks| hooks.ends_with("_"));
+        let Some((source, hooks)) =
+            hooks.and_then(|hooks| Some((tree.folder(&hooks).ok()?, hooks)))
+        else {
+            return Ok(None);
+        };
+        let own = self.layout.join("husky");
+        let copy_all = || {
+            folder::remove_all(&own)?;
+            let target = Folder::create(&own)?;
+            source.list()?.iter().try_for_each(|(name, _)| copy(&source, &target, name.as_ref()))
+        };
+        copy_all().to("create", &own)?;
+        Ok(Some(self.bind(&own, &self.record.project.join(hooks))))
     }
 
     /// Where git inside finds the project's git directory.
