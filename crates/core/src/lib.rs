@@ -15,6 +15,7 @@ mod question;
 mod referee;
 pub mod registries;
 mod session;
+pub mod tail;
 pub mod text;
 pub mod tokens;
 

@@ -47,6 +47,11 @@ if (/^2[23]\./.test(process.versions.node)) {
   process.removeAllListeners("warning").on("warning", (warning) => {
     if (Reflect.get(warning, "code") !== "UNDICI-EHPA") printers.forEach((print) => print(warning));
   });
+  // A worker warns before it loads this file, and does so through its parent.
+  process.on("worker", ({ stderr }) => {
+    const push = stderr.push.bind(stderr);
+    stderr.push = (chunk, encoding) => push(String(chunk).includes("[UNDICI-EHPA]") ? "" : chunk, encoding);
+  });
 }
 
 // Node 22.24 drops a tunnel whose TLS handshake is answered before its request has the socket, taking

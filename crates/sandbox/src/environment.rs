@@ -19,24 +19,39 @@ const PASSED: &str = "PATH USER LOGNAME SHELL TERM TERM_PROGRAM TERM_PROGRAM_VER
     PYTHONDONTWRITEBYTECODE PIP_DISABLE_PIP_VERSION_CHECK CONDA_DEFAULT_ENV GOPATH GOFLAGS GOTOOLCHAIN CGO_ENABLED \
     RBENV_VERSION GEM_PATH ASDF_*_VERSION MISE_*_VERSION";
 
+/// Variables that hold options. A password or a host's file may be among them, so only [`OPTIONS`] pass.
+const WITH_OPTIONS: [&str; 5] =
+    ["NODE_OPTIONS", "MAVEN_OPTS", "GRADLE_OPTS", "JAVA_OPTS", "JAVA_TOOL_OPTIONS"];
+const OPTIONS: &str = "--max?old?space?size=* --max?semi?space?size=* --enable-source-maps --openssl-legacy-provider \
+    --experimental-vm-modules --dns-result-order=* --no-warnings --no-deprecation -Xm* -Xss* -XX:+* -XX:-* -XX:Max* \
+    --add-opens=* --add-exports=* -Dfile.encoding=*";
+
 /// What a sandbox keeps of the host's variables. `more` holds names, which may have wildcards.
 pub fn environment(
     host: impl IntoIterator<Item = (OsString, OsString)>,
     more: &[String],
 ) -> BTreeMap<OsString, OsString> {
-    let passes = |(name, _): &(OsString, OsString)| {
-        let Some(name) = name.to_str() else { return false };
-        let is_in = |list: &str| list.split(' ').any(|pattern| wildcard_matches(pattern, name));
-        is_in(PASSED)
-            || is_in(FOLDER_VARIABLES)
+    let is_in =
+        |list: &str, word: &str| list.split(' ').any(|pattern| wildcard_matches(pattern, word));
+    let kept = |(key, value): (OsString, OsString)| {
+        let name = key.to_str()?;
+        if is_in(PASSED, name)
+            || is_in(FOLDER_VARIABLES, name)
             || more.iter().any(|pattern| wildcard_matches(pattern, name))
+        {
+            return Some((key, value));
+        }
+        let options = value.to_str().filter(|_| WITH_OPTIONS.contains(&name))?.split_whitespace();
+        let options: Vec<_> = options.filter(|option| is_in(OPTIONS, option)).collect();
+        (!options.is_empty()).then(|| (key, options.join(" ").into()))
     };
-    let mut variables: BTreeMap<_, _> = host.into_iter().filter(passes).collect();
+    let mut variables: BTreeMap<_, _> = host.into_iter().filter_map(kept).collect();
     // A cache and the tree are different mounts, so nothing can be linked between them.
     variables.entry("UV_LINK_MODE".into()).or_insert_with(|| "copy".into());
     // Or `npm test` would ask to reach a registry, only to look for a newer npm.
     variables.entry("NO_UPDATE_NOTIFIER".into()).or_insert_with(|| "1".into());
     variables.entry("npm_config_update_notifier".into()).or_insert_with(|| "false".into());
+    variables.entry("VIRTUALENV_NO_PERIODIC_UPDATE".into()).or_insert_with(|| "1".into());
     variables.entry("PIP_DISABLE_PIP_VERSION_CHECK".into()).or_insert_with(|| "1".into());
     variables
 }
@@ -44,6 +59,14 @@ pub fn environment(
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn of_options_only_the_harmless_pass() {
+        let host = [("MAVEN_OPTS", "-Xmx4g -Dhttps.proxyPassword=x"), ("NODE_OPTIONS", "-r /x.js")];
+        let inside = environment(host.map(|(name, value)| (name.into(), value.into())), &[]);
+        assert_eq!(inside[&OsString::from("MAVEN_OPTS")], "-Xmx4g");
+        assert!(!inside.contains_key(&OsString::from("NODE_OPTIONS")));
+    }
 
     #[test]
     fn only_listed_variables_pass() {

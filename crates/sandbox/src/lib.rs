@@ -26,6 +26,8 @@ pub use gate::{Exec, ExecGate, Program, Ruling};
 pub use init::run_init_if_asked;
 pub use kernel::landlock_version;
 pub use layout::Spec;
+pub use layout::toolchains::toolchain_folders;
 pub use memory::{Hog, Memory, default_memory_limit};
+pub use network::ports_of_the_host;
 pub use process::{Process, user_name};
 pub use sandbox::{Namespaces, Sandbox, probe};

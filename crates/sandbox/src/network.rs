@@ -77,3 +77,14 @@ impl Sandbox {
         wire::exactly(sent).map(|[socket]| socket)
     }
 }
+
+/// The ports that are listened on outside, less those that this process publishes.
+pub fn ports_of_the_host() -> Vec<u16> {
+    let Ok(this) = Entry::myself() else { return Vec::new() };
+    let own: Vec<_> = this.fd().into_iter().flatten().flatten().map(|file| file.target).collect();
+    let is_own =
+        |socket| own.iter().any(|it| matches!(it, FDTarget::Socket(own) if *own == socket));
+    let all = [this.tcp(), this.tcp6()].into_iter().flatten().flatten();
+    let listening = all.filter(|entry| entry.state == TcpState::Listen && !is_own(entry.inode));
+    listening.map(|entry| entry.local_address.port()).collect()
+}

@@ -117,6 +117,10 @@ impl Sandbox {
         Path::new(&attach::path_of(&self.root)).join(path.strip_prefix("/").unwrap_or(path))
     }
 
+    pub fn has_variable(&self, name: &str) -> bool {
+        self.variables.contains_key(std::ffi::OsStr::new(name))
+    }
+
     /// Shows one more of the host's paths. Only below a folder that was writable at the start can it be written.
     pub fn show(&self, path: &Path, writable: bool) -> Result<(), Error> {
         self.init

@@ -1,19 +1,16 @@
 //! Running a command in a second sandbox, as tests are run while the agent is frozen or gone.
 
 use std::fs::File;
-use std::io::{Read, Seek, SeekFrom};
 use std::os::fd::AsFd;
 use std::sync::Arc;
 
 use toprope_core::Mount;
+use toprope_core::tail::Tail;
 use toprope_sandbox::{Command, Namespaces, Spec};
 
 use crate::confine::SCRATCH;
 use crate::gate::GateAside;
 use crate::{Error, Session};
-
-/// How much of the end of a command's output is kept.
-const OUTPUT_BYTES: u64 = 16 << 10;
 
 pub(crate) struct Ran {
     pub code: i32,
@@ -45,7 +42,7 @@ impl Session {
         network.serve(self, &sandbox)?;
         self.watch_memory(&sandbox)?;
 
-        let (input, mut output) =
+        let (input, output) =
             (File::open("/dev/null")?, File::create_new(scratch.path().join("output"))?);
         let streams = [input.as_fd(), output.as_fd(), output.as_fd()];
         let cwd = self.opened.project.clone();
@@ -55,9 +52,6 @@ impl Session {
         sandbox.kill();
         toprope_workspace::remove_all(scratch.path())?;
 
-        let mut end = Vec::new();
-        output.seek(SeekFrom::Start(output.metadata()?.len().saturating_sub(OUTPUT_BYTES)))?;
-        output.read_to_end(&mut end)?;
-        Ok(Ran { code: code?, output: String::from_utf8_lossy(&end).into_owned() })
+        Ok(Ran { code: code?, output: Tail::of_file(&output, 0)?.text() })
     }
 }

@@ -81,8 +81,10 @@ impl Session {
         let program = argv.first().and_then(|name| {
             which::which_in(name, std::env::var_os("PATH"), &self.opened.cwd).ok()
         });
+        let mut variables = environment(std::env::vars_os(), &policy.sandbox().env);
+        variables.extend(self.declared_variables());
         Ok(Plan {
-            variables: environment(std::env::vars_os(), &policy.sandbox().env),
+            variables,
             mounts: self.opened_paths()?,
             programs: Vec::from_iter(program),
             argv,

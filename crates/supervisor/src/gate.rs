@@ -4,12 +4,14 @@ use std::path::Path;
 use std::sync::Arc;
 
 use toprope_core::{
-    Action, ActionKind, Attempt, Caller, Decision, Effect, Event, EventKind, Referee, Refusal,
+    Action, ActionKind, Attempt, Caller, Decision, Effect, Event, EventKind, Layer, Profile,
+    Referee, Refusal,
 };
-use toprope_policy::decide_exec;
+use toprope_policy::{Context, decide_exec};
 use toprope_sandbox::{Exec, ExecGate, Process, Program, Ruling};
 
 use crate::Session;
+use crate::hook_managers::is_step_of_hook_manager;
 
 /// Programs that act as whatever they are called by.
 const MULTI_CALL: &str = "aqua-proxy busybox ccache coreutils mise proto-shim rustup sccache snap toprope toybox volta-shim";
@@ -92,13 +94,26 @@ impl Session {
             let program = exec.program.file.with_file_name(name).to_string_lossy().into_owned();
             let mut argv: Vec<_> =
                 [program].into_iter().chain(exec.argv.iter().skip(1).cloned()).collect();
-            let decision = decide_exec(&policy, &argv, &context);
+            let mut decision = decide_exec(&policy, &argv, &context);
+            if decision.effect == Effect::Ask {
+                // Version managers are shell scripts, which tidy up with `rm`.
+                let scratch = [context.scratch, &self.own_caches()].concat();
+                decision = decide_exec(&policy, &argv, &Context { scratch: &scratch, ..context });
+            }
             argv[0] = name.into();
             (decision, argv)
         });
         let strictest = judged.rev().max_by_key(|(decision, _)| (decision.effect, decision.pauses));
         let (decision, argv) = strictest
             .filter(|(decision, _)| decision.effect != Effect::Allow && !is_step_of_git(exec))?;
+        let installs_aside =
+            decision.rule.ends_with(": install") && !exec.cwd.starts_with(&self.opened.project);
+        if decision.layer == Layer::Profile
+            && policy.profile() != Profile::Observer
+            && is_step_of_hook_manager(exec.pid, &argv, installs_aside)
+        {
+            return None;
+        }
         let line = shlex::try_join(argv.iter().map(String::as_str)).unwrap_or_default();
         let attempt = Attempt::new(Action::new(ActionKind::Shell, line), Caller::Process(exec.pid));
         Some((Attempt { cwd: Some(exec.cwd.clone()), ..attempt }, decision))

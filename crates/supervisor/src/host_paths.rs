@@ -52,6 +52,26 @@ impl Session {
         Ok(mounts)
     }
 
+    /// The toolchains and caches in which a change is the session's alone.
+    pub(crate) fn own_caches(&self) -> Vec<PathBuf> {
+        let (policy, project) = (self.policy(), &self.opened.project);
+        let edits = self.stored_grants().into_iter().filter(|grant| grant.kind == ActionKind::Edit);
+        let granted = edits
+            .map(|it| policy.absolute(it.resource.trim_end_matches(['*', '/']).as_ref(), project));
+        let shared: Vec<_> =
+            granted.chain(policy.sandbox().write.clone()).chain([project.clone()]).collect();
+        let folders =
+            toprope_sandbox::toolchain_folders(&self.dirs.home, |name| std::env::var_os(name));
+        let is_own = |folder: &PathBuf| {
+            folder.is_absolute()
+                && !self.dirs.home.starts_with(folder)
+                && !shared
+                    .iter()
+                    .any(|shared| shared.starts_with(folder) || folder.starts_with(shared))
+        };
+        folders.filter(is_own).collect()
+    }
+
     /// What stays masked even inside a folder that is shown.
     pub(crate) fn hidden_paths(&self) -> Vec<PathBuf> {
         let policy = self.policy();
@@ -101,7 +121,11 @@ impl Session {
     }
 
     /// A path is opened only if it exists, and holds neither the project nor anything that must stay hidden.
-    fn path_to_open(&self, grant: &Action, hidden: &[PathBuf]) -> Option<(PathBuf, bool)> {
+    pub(crate) fn path_to_open(
+        &self,
+        grant: &Action,
+        hidden: &[PathBuf],
+    ) -> Option<(PathBuf, bool)> {
         let named = grant.resource.trim_end_matches(['*', '/']);
         let path = normalize(&self.policy().absolute(Path::new(named), &self.opened.project));
         let real = path.canonicalize().ok()?;

@@ -71,11 +71,7 @@ impl Session {
         };
         if outcome.is_err() {
             self.note_refused_edit(attempt);
-            self.remark(format!(
-                "refused {}, by {}",
-                shortened(&attempt.action.to_string()),
-                decision.cite()
-            ));
+            self.remark_on_refusal(attempt, decision);
         }
         if decision.pauses {
             self.pause_and_ask(Question {
@@ -233,11 +229,4 @@ fn question(
         detail: Vec::from_iter(detail).join("\n").trim().into(),
         ..Question::new(kind, attempt.action.kind.to_string(), &attempt.action.resource, choices)
     }
-}
-
-fn shortened(text: &str) -> String {
-    const MOST_CHARACTERS: usize = 100;
-    let line = text.lines().next().unwrap_or_default();
-    let start: String = line.chars().take(MOST_CHARACTERS).collect();
-    if start.len() < text.len() { format!("{start}…") } else { start }
 }

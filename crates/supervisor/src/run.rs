@@ -10,11 +10,13 @@ use jiff::Timestamp;
 use signal_hook::consts::{SIGCONT, SIGHUP, SIGINT, SIGQUIT, SIGTERM};
 use signal_hook::iterator::Signals;
 use toprope_core::protocol::CONTROL_SOCKET;
+use toprope_core::tail::Tail;
 use toprope_core::{Event, EventKind, Mount};
 use toprope_sandbox::{Child, Namespaces, Status};
 use toprope_terminal::{Terminal, patiently};
 
 use crate::streams::Streams;
+use crate::withheld::Ended;
 use crate::{Error, Session};
 
 /// The exit code of a session that was stopped, or that paused with no one to ask.
@@ -61,22 +63,26 @@ impl Session {
     /// Runs a command to its end. An error means that it never started.
     pub fn run(&self, launch: Launch) -> Result<Outcome, Error> {
         let signals = Signals::new(FORWARDED_SIGNALS)?;
+        let command = launch.argv.join(" ".as_ref()).to_string_lossy().into_owned();
         let (child, streams) = self.start(launch).inspect_err(|_| self.shut_down())?;
         let child = Arc::new(child);
         self.forward(signals, child.clone());
         let code = self.wait_for(&child);
-        drop(streams);
         self.wind_up();
         let ending = self.ending.get_or_init(|| Ending::Exited(code)).clone();
         self.shut_down();
         self.close_gateway();
-        if let Err(error) = patiently("recording the work", || self.finish(&ending)) {
-            return Ok(Outcome {
-                ending: Ending::Failed(error.to_string()),
-                remarks: self.remarks.lock().clone(),
-            });
-        }
+        let finished = patiently("recording the work", || self.finish(&ending));
+        self.read_output(&command, streams, ending == Ending::Exited(code) && code != 0);
+        let ending = finished.map_or_else(|error| Ending::Failed(error.to_string()), |()| ending);
         Ok(Outcome { ending, remarks: self.remarks.lock().clone() })
+    }
+
+    fn read_output(&self, command: &str, streams: Streams, failed: bool) {
+        let tails = streams.finish();
+        let tails = tails.iter().chain(self.terminal.get().and_then(Terminal::last_output));
+        let output = Vec::from_iter(tails.map(Tail::text)).join("\n");
+        self.remark_on_withheld(&Ended { command, cwd: &self.opened.cwd, output: &output, failed });
     }
 
     fn start(
@@ -107,7 +113,7 @@ impl Session {
         self.start_watching()?;
         self.serve_control()?;
         self.start_reporting();
-        let streams = Streams::new(relayed)?;
+        let streams = Streams::tapped(relayed)?;
         let child = self.spawn_inside(argv, Vec::new(), streams.get(), terminal)?;
         self.grants.set_agent(child.process());
         Ok((child, streams))

@@ -4,6 +4,7 @@ use std::io;
 use std::time::{Duration, Instant};
 
 use rustix::termios::OptionalActions;
+use toprope_core::tail::Tail;
 use toprope_core::text::{printable, printable_lines};
 
 use crate::mirror::Mirror;
@@ -25,6 +26,7 @@ pub struct Display {
     mirror: Mirror,
     /// Output not yet shown: an unfinished sequence, or all that came while the overlay was up.
     held: Vec<u8>,
+    pub tail: Tail,
     covered: bool,
     mid_line: bool,
     pub banner_until: Option<Instant>,
@@ -39,6 +41,7 @@ impl Display {
             tty,
             modes: Modes::default(),
             held: Vec::new(),
+            tail: Tail::default(),
             covered: false,
             mid_line: false,
             banner_until: None,
@@ -59,6 +62,7 @@ impl Display {
     }
 
     pub fn output(&mut self, bytes: &[u8]) -> io::Result<()> {
+        self.tail.add(bytes);
         self.held.extend_from_slice(bytes);
         if self.covered {
             return Ok(());

@@ -18,10 +18,12 @@ mod tty;
 use std::io::{self, Write};
 use std::os::fd::OwnedFd;
 use std::os::unix::net::UnixStream;
+use std::sync::OnceLock;
 use std::sync::mpsc::{self, Sender};
 use std::thread::{self, JoinHandle};
 
 use parking_lot::Mutex;
+use toprope_core::tail::Tail;
 use toprope_core::{Choice, Question};
 
 pub use progress::patiently;
@@ -34,7 +36,8 @@ use crate::tty::Tty;
 pub struct Terminal {
     orders: Sender<Order>,
     wake: UnixStream,
-    relay: Mutex<Option<JoinHandle<()>>>,
+    relay: Mutex<Option<JoinHandle<Tail>>>,
+    last_output: OnceLock<Tail>,
 }
 
 impl Terminal {
@@ -46,7 +49,10 @@ impl Terminal {
         wake.set_nonblocking(true)?;
         let (relay, child_side) = Relay::new(Tty::find()?, taken, woken, &wake)?;
         let relay = thread::Builder::new().name("terminal".into()).spawn(|| relay.run())?;
-        Ok((Self { orders, wake, relay: Mutex::new(Some(relay)) }, child_side))
+        Ok((
+            Self { orders, wake, relay: Mutex::new(Some(relay)), last_output: OnceLock::new() },
+            child_side,
+        ))
     }
 
     /// Asks a question, after those that wait already. `on_answer` runs on a thread of its own.
@@ -79,8 +85,13 @@ impl Terminal {
     pub fn finish(&self) {
         self.order(Order::Finish);
         if let Some(relay) = self.relay.lock().take() {
-            let _ = relay.join();
+            self.last_output.get_or_init(|| relay.join().unwrap_or_default());
         }
+    }
+
+    /// The end of what the child wrote, once the relay has finished.
+    pub fn last_output(&self) -> Option<&Tail> {
+        self.last_output.get()
     }
 
     /// Does nothing once the relay has ended.

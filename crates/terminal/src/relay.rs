@@ -15,6 +15,7 @@ use rustix::termios::{OptionalActions, tcgetwinsize, tcsetattr, tcsetwinsize};
 use signal_hook::SigId;
 use signal_hook::consts::{SIGCONT, SIGWINCH};
 use toprope_core::Question;
+use toprope_core::tail::Tail;
 
 use crate::display::Display;
 use crate::pty;
@@ -84,13 +85,14 @@ impl Relay {
     }
 
     /// An error means that the person's terminal is gone. Returning then hangs up the agent's too.
-    pub fn run(mut self) {
+    pub fn run(mut self) -> Tail {
         let mut buffer = vec![0; CHUNK];
         while let Ok(true) = self.turn(&mut buffer) {}
         let _ = self.drain(&mut buffer).and_then(|()| self.display.finish());
         self.signals.into_iter().for_each(|signal| {
             signal_hook::low_level::unregister(signal);
         });
+        std::mem::take(&mut self.display.tail)
     }
 
     /// Waits for something to do and does it. Gives `false` at the end.

@@ -20,6 +20,8 @@ pub enum HookEvent {
     AfterTool {
         call: ToolCall,
         failed: bool,
+        /// The end of what a command wrote.
+        output: String,
     },
     /// The agent is about to hand back to the user.
     TurnEnd,

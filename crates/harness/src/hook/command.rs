@@ -4,7 +4,9 @@ use serde_json::{Value, json};
 use toprope_core::Action;
 use toprope_core::protocol::{HookEvent, HookReply};
 
-use super::{HOOK_TIMEOUT, Hook, HookError, ToolInput, needs_approval, required, text};
+use super::{
+    HOOK_TIMEOUT, Hook, HookError, ToolInput, command_output, needs_approval, required, text,
+};
 
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Moment {
@@ -58,6 +60,7 @@ impl Dialect {
                     HookEvent::BeforeTool(call)
                 } else {
                     HookEvent::AfterTool {
+                        output: command_output(&call, [&input["tool_response"], &input["error"]]),
                         call,
                         failed: *moment == Moment::ToolFailed
                             || has_failed(&input["tool_response"]),

@@ -6,7 +6,9 @@ mod tool;
 use std::time::Duration;
 
 use serde_json::Value;
-use toprope_core::protocol::{HookEvent, HookReply};
+use toprope_core::ActionKind;
+use toprope_core::protocol::{HookEvent, HookReply, ToolCall};
+use toprope_core::tail::Tail;
 
 pub(crate) use tool::{MCP_RESOURCE, ToolInput};
 
@@ -56,6 +58,19 @@ pub(crate) fn text(input: &Value, key: &str) -> Option<String> {
 
 pub(crate) fn required<'a>(input: &'a Value, key: &'static str) -> Result<&'a str, HookError> {
     input[key].as_str().ok_or(HookError::Missing(key))
+}
+
+/// The end of the texts in a shell call's outcome, whose shape differs from agent to agent.
+pub(crate) fn command_output(call: &ToolCall, outcome: [&Value; 2]) -> String {
+    let mut tail = Tail::default();
+    if call.actions.first().is_some_and(|action| action.kind == ActionKind::Shell) {
+        let fields = outcome.iter().filter_map(|part| part.as_object()).flat_map(|it| it.values());
+        for text in fields.chain(outcome).filter_map(Value::as_str) {
+            tail.add(text.as_bytes());
+            tail.add(b"\n");
+        }
+    }
+    tail.text()
 }
 
 /// For an agent that cannot put a hook's question to its user.

@@ -166,7 +166,7 @@ fn a_call_without_an_id_is_known_again_after_it_ran() {
     input["hook_event_name"] = "AfterTool".into();
     input["tool_response"] = json!({"llmContent": "Output: (empty)\nExit Code: 1"});
     let event = parse(Gemini, &input).unwrap().unwrap().event;
-    assert!(matches!(event, HookEvent::AfterTool { call, failed: true } if call.id == id));
+    assert!(matches!(event, HookEvent::AfterTool { call, failed: true, .. } if call.id == id));
 }
 
 #[test]

@@ -203,6 +203,14 @@ impl Judge<'_> {
             let path = tree.resolve(path);
             self.is_scratch(&path) || (!is_git && tree.is_ignored(project, &path))
         };
+        // `make clean` hands `rm` the patterns that matched nothing.
+        let is_void = |path: &Path| {
+            let lacks = |found: std::path::PathBuf| found.symlink_metadata().is_err();
+            command.program.as_deref() == Some("rm")
+                && path.starts_with(project)
+                && path.parent().is_some_and(|folder| tree.resolve(folder) == folder)
+                && tree.locate(path).is_some_and(lacks)
+        };
         let mut changed = command
             .paths
             .iter()
@@ -211,7 +219,7 @@ impl Judge<'_> {
             .peekable();
         let mut words = command.words.iter().skip(1).filter_map(|word| word.known());
         let all_throwaway = match changed.peek() {
-            Some(_) if !is_git => changed.all(|path| throwaway(path)),
+            Some(_) if !is_git => changed.all(|path| throwaway(path) || is_void(path)),
             _ => {
                 let folder =
                     words.clone().skip_while(|word| !is_git || *word != "-C").nth(1).unwrap_or(".");

@@ -8,7 +8,7 @@ pub mod toolchains;
 
 use std::collections::BTreeMap;
 use std::ffi::OsString;
-use std::os::unix::fs::PermissionsExt;
+use std::os::unix::fs::{FileTypeExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
@@ -64,6 +64,7 @@ impl Spec {
         layout.mounts.append(&mut self.mounts);
 
         layout.socket_folders = vec![INSIDE_DIR.into()];
+        layout.socket_folders.extend(layout.mounts.iter().filter_map(opened_socket));
         layout.socket_folders.extend((!self.shared_tree).then(|| self.tree.clone()));
         masks::add(self, &mut layout);
         layout.mounts.sort_by_key(|mount| mount.target().components().count());
@@ -88,7 +89,10 @@ impl Spec {
         self.variables.insert("PATH".into(), std::env::join_paths(path).during("set PATH")?);
         self.variables.insert("HOME".into(), self.home.clone().into());
         // pnpm would otherwise put its store in the tree, which is a mount of its own.
-        let store = self.home.join(".local/share/pnpm/store");
+        let own = self
+            .variable("PNPM_HOME")
+            .map_or_else(|| self.home.join(".local/share/pnpm"), PathBuf::from);
+        let store = own.join("store");
         for name in ["npm_config_store_dir", "pnpm_config_store_dir"] {
             if self.tree.join("pnpm-lock.yaml").exists() {
                 self.variables.entry(name.into()).or_insert_with(|| store.clone().into());
@@ -169,6 +173,12 @@ fn clear_way(own_home: &Path, path: &Path) -> io::Result<()> {
         }
     }
     Ok(())
+}
+
+/// A socket of the host that was opened for writing by its own name.
+fn opened_socket(mount: &Mount) -> Option<PathBuf> {
+    let Mount::Bind { source, target, writable: true } = mount else { return None };
+    (source == target && fs::metadata(source).ok()?.file_type().is_socket()).then(|| target.clone())
 }
 
 /// Whether a mount shows the host's `path` at that same path.

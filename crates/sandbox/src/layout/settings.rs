@@ -12,9 +12,19 @@ use crate::wire::Layout;
 /// From the home folder.
 const FILES: [&str; 2] = [".tool-versions", ".inputrc"];
 
+/// Only the user's start-up files define nvm, and those hold secrets too. This one loads it at its
+/// first use, since that takes longer than most commands do.
+const NVM: &str = "nvm() { unset -f nvm; . \"$NVM_DIR/nvm.sh\" --no-use; nvm \"$@\"; }\n";
+
 pub(super) fn add(spec: &Spec, layout: &mut Layout) {
     for file in FILES.map(|file| spec.home.join(file)) {
         layout.mounts.extend(read_text(&file).map(|text| Mount::file(file, text)));
+    }
+    let functions = spec.variable("NVM_DIR").map_or("", |_| NVM);
+    if !functions.is_empty() {
+        layout
+            .mounts
+            .extend([".bashrc", ".zshrc"].map(|file| Mount::file(spec.home.join(file), functions)));
     }
     // `/etc/profile` resets PATH in the login shells that agents start.
     if let Some(path) = spec.variable("PATH") {
@@ -22,7 +32,7 @@ pub(super) fn add(spec: &Spec, layout: &mut Layout) {
             path.as_bytes().split(|byte| *byte == b'\'').collect::<Vec<_>>().join(&b"'\\''"[..]);
         layout.mounts.push(Mount::file(
             spec.home.join(".profile"),
-            [b"export PATH='", &*quoted, b"'\n"].concat(),
+            [b"export PATH='", &*quoted, b"'\n", functions.as_bytes()].concat(),
         ));
     }
     layout.mounts.extend(passwd_with_user(spec));

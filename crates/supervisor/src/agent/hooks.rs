@@ -85,7 +85,8 @@ impl Session {
             {
                 self.take_notes()
             }
-            HookEvent::AfterTool { call, failed } => {
+            HookEvent::AfterTool { call, failed, output } => {
+                self.tell_of_withheld(&call, &output, failed);
                 self.agent.calls.end(&call);
                 self.tool_finished(&call.id, &title(&call), failed);
                 self.take_notes()

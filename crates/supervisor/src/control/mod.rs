@@ -40,7 +40,7 @@ impl Session {
             Request::Answer { id, reply: chosen, message, by } => {
                 reply(self.desk.answer(&id, chosen, message, by)?)
             }
-            Request::Allow { action, by } => reply(self.running()?.allow(&action, by)?),
+            Request::Allow { action, by } => reply(self.allow(&action, by)?),
             Request::Release { budget_usd, timeout_seconds, by } => {
                 reply(self.running()?.release(
                     budget_usd,

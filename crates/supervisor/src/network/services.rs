@@ -12,7 +12,7 @@ use crate::{Error, Session};
 
 impl Session {
     /// The ports that rules, grants and the user's package managers name. Rules still judge each connection.
-    pub(super) fn named_services(&self) -> Vec<u16> {
+    pub(crate) fn named_services(&self) -> Vec<u16> {
         let mut ports = self.policy().loopback_ports();
         ports.extend(self.stored_grants().iter().filter_map(granted_port));
         ports.extend(self.registries().iter().filter_map(|registry| loopback_port(registry)));

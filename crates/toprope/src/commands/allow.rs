@@ -1,4 +1,4 @@
-//! `toprope allow`: grant an action for the rest of a running session.
+//! `toprope allow`: grant an action for the rest of a session.
 
 use std::process::ExitCode;
 

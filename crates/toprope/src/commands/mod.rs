@@ -153,7 +153,7 @@ commands! {
         Approve => approve,
         /// Say no to a question
         Deny => deny,
-        /// Grant an action for the rest of a running session
+        /// Grant an action for the rest of a session
         Allow => allow,
         /// End the current step or stage on the agent's behalf, and review it
         Review => review,

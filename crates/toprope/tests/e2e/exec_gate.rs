@@ -119,7 +119,7 @@ fn what_builds_and_test_suites_do_asks_nothing() {
         (cd made && make -s -f ../library.mk install && test -e installed)
         cp /bin/true target/debug/migrate-0a1b && target/debug/migrate-0a1b
         tests/migrate.sh
-        rm -rf made
+        rm -rf made *.o
         python3 -c 'import ctypes.util; assert ctypes.util.find_library(\"c\")'
         scratch=$(mktemp -d) && cd $scratch
         git init -q --bare remote && git init -q copy && cd copy

@@ -28,6 +28,7 @@ mod steps;
 mod team;
 mod terminal;
 mod verify;
+mod withheld;
 mod work;
 
 use toprope_testkit::Rig;

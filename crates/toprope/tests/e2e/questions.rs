@@ -71,7 +71,6 @@ fn allow_grants_a_pattern_answers_what_waits_and_lifts_no_denial() {
     rig.toprope(&["allow", "one", "shell", "mkdir *"]).exits(1).stderr_has("never lifts a denial");
     rig.toprope(&["allow", "one", "shell", "touch *"]).succeeds();
     session.finish().succeeds();
-    rig.toprope(&["allow", "one", "shell", "touch *"]).exits(1).stderr_has("is not running");
 }
 
 #[test]

@@ -76,3 +76,15 @@ fn ctrl_z_suspends_the_session_and_fg_continues_it() {
     enter(&tmux, "keys");
     tmux.wait_for("got-keys");
 }
+
+#[test]
+fn a_program_hears_of_a_resize_and_decides_what_ctrl_c_does() {
+    let rig = crate::rig();
+    let script = "trap 'echo resized' WINCH; trap 'echo handled' INT; echo ready; while :; do sleep 0.1; done";
+    let tmux = rig.tmux(&["toprope", "run", "--", "bash", "-c", script]);
+    tmux.wait_for("ready");
+    tmux.press("C-c");
+    tmux.wait_for("handled");
+    tmux.control(&["resize-window", "-x", "100", "-y", "30"]);
+    tmux.wait_for("resized");
+}

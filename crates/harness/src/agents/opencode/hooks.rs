@@ -6,7 +6,7 @@ use toprope_core::ActionKind::{Edit, Grep, Read, Shell, Skill, Subagent, Webfetc
 use toprope_core::protocol::{HookEvent, HookReply};
 
 use crate::Harness;
-use crate::hook::{Hook, HookError, ToolInput, needs_approval, required, text};
+use crate::hook::{Hook, HookError, ToolInput, command_output, needs_approval, required, text};
 
 /// Tools that touch only the conversation, or whose own calls are hooked in turn.
 const HARMLESS: &str = "batch execute goal invalid list_mcp_resource_templates list_mcp_resources opencode_list_mcp_resources \
@@ -64,7 +64,12 @@ fn tool_event(harness: Harness, event: &Value) -> Result<HookEvent, HookError> {
         None => HookEvent::BeforeTool(call),
         Some(outcome) => {
             let exited_badly = outcome["metadata"]["exit"].as_i64().is_some_and(|code| code != 0);
-            HookEvent::AfterTool { call, failed: exited_badly || event["status"] == "error" }
+            let output = command_output(&call, [&outcome["output"], &event["error"]]);
+            HookEvent::AfterTool {
+                call,
+                output,
+                failed: exited_badly || event["status"] == "error",
+            }
         }
     })
 }

@@ -93,7 +93,8 @@ export function v1(hook) {
         await hook({ input, output, ...about(input.sessionID) });
       },
       async "tool.execute.after"(input, output) {
-        const note = await report({ input, output: { metadata: { exit: output?.metadata?.exit } }, ...about(input.sessionID) });
+        const outcome = { metadata: { exit: output?.metadata?.exit }, output: input.tool === "bash" ? output?.output : undefined };
+        const note = await report({ input, output: outcome, ...about(input.sessionID) });
         if (note && output?.content) output.content.push({ type: "text", text: note });
         else if (note && output) output.output += `\n\n${note}`;
       },
@@ -129,7 +130,8 @@ export function v2(hook) {
       /** @param {any} event */
       const describe = async ({ tool, id, input, agent, status, result }) => {
         const servers = /** @type {{name: string}[]} */ ((await mcp.list()).data).map((server) => server.name);
-        return { tool, id, input, agent, status, servers, cwd: location.directory, result: { metadata: { exit: result?.metadata?.exit } } };
+        const outcome = { metadata: { exit: result?.metadata?.exit }, output: tool === "shell" ? result?.output : undefined };
+        return { tool, id, input, agent, status, servers, cwd: location.directory, result: outcome };
       };
       /** @param {string} sessionID */
       const isChild = async (sessionID) => Boolean((await session.get({ sessionID })).parentID);

@@ -7,6 +7,7 @@ mod memory;
 mod processes;
 mod streams;
 mod toolchains;
+mod version_managers;
 
 use toprope_testkit::Rig;
 

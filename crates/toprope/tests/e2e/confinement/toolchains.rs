@@ -117,3 +117,30 @@ fn a_home_folder_and_programs_behind_links_keep_their_rules_and_places() {
     let script = format!("tool; own; cat notes.txt {}/project/README.md", linked.display());
     rig.roped(&[], &script).stdout_has("tool ran\nown ran\n# Project").lacks("canary-7f3");
 }
+
+#[test]
+fn temporary_files_and_saves_by_lock_and_rename_work() {
+    let rig = rig();
+    rig.set_env("TMPDIR", rig.path("~/missing"));
+    rig.write("~/.tool.json", "old");
+    let script = "set -e; mktemp; cd; mkdir .tool.json.lock; echo new > .tool.json.1
+        python3 -c 'import os; os.replace(\".tool.json.1\", \".tool.json\")'; rmdir .tool.json.lock; cat .tool.json";
+    for mode in super::MODES {
+        rig.roped(mode, script).succeeds().stdout_has("/tmp/tmp.").stdout_has("new");
+    }
+    assert_eq!(rig.read("~/.tool.json"), "old");
+}
+
+#[test]
+fn a_virtual_environment_in_the_checkout_runs_and_can_be_made_again() {
+    let rig = rig();
+    rig.write(".gitignore", ".venv\n");
+    let make = "python3 -m venv --clear --without-pip .venv && . .venv/bin/activate";
+    let install = "(cd .venv/lib/*/site-packages; touch library.py)";
+    rig.bare(&format!("{make} && {install}")).succeeds();
+    let import = ".venv/bin/python -c 'import library'";
+    for mode in super::MODES {
+        rig.roped(mode, &format!("{import} && {make} && ! {import} && {install} && {import}"))
+            .succeeds();
+    }
+}

@@ -39,7 +39,7 @@ fn node_22_uses_the_proxy_and_warns_of_nothing_new() {
     let (rig, _internet, server) = rig_with("docs.example.com");
     rig.prepend_path(&installed("node22/node_modules/node/bin"));
     rig.user_policy(&network_rules(&[("allow", "docs.example.com")]));
-    let script = "fetch('https://docs.example.com/').then(() => console.log(process.version)); process.emitWarning('ours')";
+    let script = "fetch('https://docs.example.com/').then(() => console.log(process.version)); new worker_threads.Worker('process.emitWarning(`ours`)', { eval: true })";
     let outcome = rig.run_command(&["--here"], &["node", "-e", script]).run();
     outcome.succeeds().stdout_has("v22.").stderr_has("Warning: ours").lacks("experimental");
     assert_eq!(arrived(&server), ["GET /"]);

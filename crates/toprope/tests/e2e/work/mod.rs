@@ -2,6 +2,7 @@
 
 mod checkpoints;
 mod door;
+mod hook_managers;
 mod kills;
 mod repositories;
 mod scope;

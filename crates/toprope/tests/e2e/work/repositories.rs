@@ -100,3 +100,38 @@ fn a_built_rust_project_and_an_installed_node_project_need_no_rebuild() {
         .stdout_has("built outside\nbuilt inside\n");
     assert_eq!(sh(&rig, "target/debug/app"), "built later\n");
 }
+
+#[test]
+fn git_sees_what_it_does_outside_and_nothing_is_left_behind() {
+    for flags in MODES {
+        let rig = rig();
+        rig.user_policy(
+            "protected = ['absent/**', 'lib/**']
+             permissions = [{ action = 'read', resource = '.envrc', effect = 'deny' }]",
+        );
+        sh(
+            &rig,
+            "mkdir ~/hooks; rm -r .git/hooks; ln -s ~/hooks .git/hooks
+             printf '#!/bin/sh\\necho hooked' > ~/hooks/pre-commit; chmod +x ~/hooks/pre-commit
+             printf '.env\\n.envrc\\n' > .gitignore; echo canary-7f3 | tee .env .envrc src/.envrc; echo 1 > src/a",
+        );
+        let (files, status) = ("find . | sort", "git status --porcelain");
+        let before = (sh(&rig, status), sh(&rig, files));
+        let script =
+            format!("cat .envrc src/.envrc; {status}; git config branch.main.remote origin");
+        assert_eq!(rig.roped(flags, &script).succeeds().lacks("canary-7f3").stdout, before.0);
+        assert_eq!(sh(&rig, files), before.1);
+        let commit = ["resume", flags[1], "--", "sh", "-c", "git add . && git commit -qm all"];
+        rig.toprope(&commit).succeeds().stderr_has("hooked");
+    }
+}
+
+#[test]
+fn an_untracked_secret_does_not_stop_git_add() {
+    for flags in MODES {
+        let rig = rig();
+        rig.write("[src]/.env", "canary-7f3");
+        let outcome = rig.roped(flags, "touch new; git add . && git status --porcelain");
+        assert_eq!(outcome.succeeds().stdout, "A  new\n");
+    }
+}
