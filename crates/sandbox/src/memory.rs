@@ -1,6 +1,7 @@
 //! Measuring a sandbox's memory. It needs no cgroup, which most users do not have, and does not count address
 //! space, of which runtimes and sanitizers reserve terabytes.
 
+use procfs::ProcError;
 use procfs::process::Process as Entry;
 use rustix::process::Signal;
 
@@ -38,6 +39,14 @@ pub fn default_memory_limit() -> u64 {
 
 impl Sandbox {
     pub fn memory(&self) -> Memory {
+        // Shares that pass from one process to another during a look are counted twice, so a second look decides.
+        match self.measure() {
+            Memory::Exceeded(_) => self.measure(),
+            room => room,
+        }
+    }
+
+    fn measure(&self) -> Memory {
         let scratch = self.init.order(&Order::MeasureScratch, &[]);
         let files = scratch.map_or(0, |(mebibytes, _)| u64::from(mebibytes.cast_unsigned()) << 20);
         let room = |holdings: &[Holding]| {
@@ -96,6 +105,9 @@ impl Holding {
     /// Exact, but the kernel walks every page for it.
     fn divide_shares(&mut self) {
         let sums = self.thread.smaps_rollup().map(|all| all.memory_map_rollup.0);
+        if matches!(sums, Err(ProcError::PermissionDenied(_))) {
+            return;
+        }
         let sum = |name| sums.as_ref().ok()?.first()?.extension.map.get(name).copied();
         self.private = sum("Pss_Anon").zip(sum("SwapPss")).map_or(0, |(held, out)| held + out);
         self.shared = sum("Pss_Shmem").unwrap_or_default();

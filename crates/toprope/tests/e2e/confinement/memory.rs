@@ -23,7 +23,9 @@ fn a_hog_is_ended_and_the_session_and_the_supervisor_go_on() {
     let shared = "import mmap, time; held = mmap.mmap(-1, 200 << 20)\n\
         for _ in range(200): held.write(b'x' * (1 << 20))\n\
         time.sleep(600)";
+    // It forbids core dumps, which closes part of `/proc`, and ends its first thread.
     let headless = "import ctypes, runpy, threading\n\
+        ctypes.CDLL(None).prctl(4, 0)\n\
         threading.Thread(target=runpy.run_path, args=['hold.py']).start()\n\
         ctypes.CDLL(None).pthread_exit(0)";
     rig.write("shared.py", shared);

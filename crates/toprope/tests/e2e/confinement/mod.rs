@@ -1,5 +1,6 @@
 //! What the sandbox holds, seen from inside. These tests also run as root.
 
+mod calls;
 mod files;
 mod kernels;
 mod masks;

@@ -134,21 +134,6 @@ fn a_flood_of_questions_meets_its_limit_and_the_supervisor_answers() {
     session.finish().exits(123);
 }
 
-#[test]
-fn a_nested_user_namespace_can_be_made_and_no_mount_namespace() {
-    let script = "
-import ctypes, os, platform
-c, USER, MOUNT, SIGCHLD = ctypes.CDLL(None), 0x10000000, 0x20000, 17
-clone, clone3 = {'x86_64': 56, 'aarch64': 220}[platform.machine()], 435
-def made(child): return child > 0 or (child == 0 and os._exit(0))
-print(c.unshare(USER) == 0, made(c.syscall(clone, MOUNT | SIGCHLD, 0, 0, 0, 0)),
-      made(c.syscall(clone3, (ctypes.c_uint64 * 8)(MOUNT, 0, 0, 0, SIGCHLD), 64)), c.unshare(MOUNT) == 0)
-";
-    let rig = rig();
-    rig.command("python3").args(["-c", script]).run().stdout_has("True True True True");
-    rig.run_command(&[], &["python3", "-c", script]).run().stdout_has("True False False False");
-}
-
 /// Each mode is set to what it is, so that nothing changes if the test fails.
 #[test]
 fn the_modes_of_the_machines_own_files_cannot_be_set() {
