@@ -23,7 +23,7 @@ use crate::body::{self, Body, BoxError};
 use crate::failure::Failure;
 use crate::judge::{Handling, Judge};
 use crate::request::{self, Origin};
-use crate::route::{Link, Route};
+use crate::route::Route;
 use crate::stream::Stream;
 use crate::target::Target;
 use crate::tls::HANDSHAKE_BYTE;
@@ -93,7 +93,7 @@ impl Connection {
     }
 
     /// Judges and connects a tunnel at once. A connection that is read is judged by its requests.
-    async fn open(&self, target: &Target) -> Result<(Handling, Option<Link>), Failure> {
+    async fn open(&self, target: &Target) -> Result<(Handling, Option<Stream>), Failure> {
         let judged = target.clone();
         let handling = self.judge(move |judge| judge.connection(&judged)).await?;
         let link = match handling {
@@ -103,7 +103,7 @@ impl Connection {
         Ok((handling, link))
     }
 
-    async fn link(&self, target: &Target) -> Result<Link, Failure> {
+    async fn link(&self, target: &Target) -> Result<Stream, Failure> {
         let route = self.route(target, true).await?;
         let link = route.connect(&self.shared.config).await;
         link.map_err(|error| Failure::upstream(target, &error))
@@ -133,7 +133,7 @@ impl Connection {
         mut socket: TcpStream,
         mut head: BytesMut,
         target: Target,
-        mut link: Link,
+        mut link: Stream,
     ) -> Result<(), BoxError> {
         match tunnel::opening(&mut socket, &mut head, &mut link).await? {
             // Plain requests show their Host, so they are held to it.

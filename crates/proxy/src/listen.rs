@@ -16,14 +16,14 @@ use tokio::task::{AbortHandle, spawn_blocking};
 
 use crate::connection::Connection;
 use crate::failure::Failure;
-use crate::route::Link;
+use crate::stream::Stream;
 use crate::target::Target;
 use crate::{Config, Shared, tunnel};
 
 const MAX_CONNECTIONS: u64 = 1024;
 const MAX_ADMITTING: usize = 8;
-/// Two sockets and a pipe, and as many again left for the rest of the supervisor.
-const DESCRIPTORS_PER_CONNECTION: u64 = 8;
+/// Two sockets, and as many again left for the rest of the supervisor.
+const DESCRIPTORS_PER_CONNECTION: u64 = 4;
 
 /// Serves until it is stopped or dropped.
 pub struct Proxy {
@@ -91,7 +91,8 @@ impl Proxy {
                 let inside = spawn_blocking(move || connect()).await??;
                 inside.set_nonblocking(true)?;
                 inside.set_nodelay(true)?;
-                tunnel::relay(socket, &[], Link::Direct(inside.try_into()?)).await
+                tunnel::relay(socket, &[], Stream::new(tokio::net::TcpStream::from_std(inside)?))
+                    .await
             });
         });
         Ok(Published(runtime.spawn(accepting).abort_handle()))

@@ -9,13 +9,14 @@ use http::{HeaderValue, Request, Uri};
 use hyper_util::client::proxy::matcher::Matcher;
 use hyper_util::rt::TokioIo;
 use rustls::pki_types::ServerName;
+use tokio::io::BufReader;
 use tokio::net::{TcpStream, lookup_host};
 use tokio::task::JoinSet;
 use tokio::time::{sleep, timeout};
 use tokio_rustls::TlsConnector;
 
 use crate::failure::Failure;
-use crate::stream::{Io, Stream};
+use crate::stream::Stream;
 use crate::target::Target;
 use crate::{Config, Trust, body};
 
@@ -23,6 +24,7 @@ use crate::{Config, Trust, body};
 const STAGGER: Duration = Duration::from_millis(250);
 /// Behind a company proxy, queries for outside names often get no answer at all.
 const LOOK_UP_BEHIND_PROXY: Duration = Duration::from_secs(1);
+const READ_AHEAD_BYTES: usize = 64 << 10;
 
 /// The proxy that the user's own programs go out through, if any.
 pub struct CompanyProxy(Matcher);
@@ -45,20 +47,6 @@ pub struct Route {
     /// Behind a company proxy there may be none, since only it can look names up.
     pub addresses: Vec<IpAddr>,
     via: Option<(Uri, Option<HeaderValue>)>,
-}
-
-pub enum Link {
-    Direct(TcpStream),
-    Relayed(Stream),
-}
-
-impl Link {
-    pub fn io(&mut self) -> &mut dyn Io {
-        match self {
-            Self::Direct(socket) => socket,
-            Self::Relayed(stream) => stream,
-        }
-    }
 }
 
 impl Route {
@@ -88,13 +76,13 @@ impl Route {
     }
 
     /// A stream of bytes to the target.
-    pub async fn connect(&self, config: &Config) -> io::Result<Link> {
+    pub async fn connect(&self, config: &Config) -> io::Result<Stream> {
         within(config.patience, async {
             match &self.via {
-                None => dial(&self.addresses, self.target.port).await.map(Link::Direct),
+                None => dial(&self.addresses, self.target.port).await.map(Stream::new),
                 Some((proxy, authorization)) => {
                     let stream = dial_proxy(proxy, &config.trust).await?;
-                    tunnel_through(stream, &self.target, authorization).await.map(Link::Relayed)
+                    tunnel_through(stream, &self.target, authorization).await
                 }
             }
         })
@@ -108,10 +96,7 @@ impl Route {
             stream.proxied = true;
             return Ok(stream);
         }
-        let stream = match self.connect(config).await? {
-            Link::Direct(socket) => Stream::new(socket),
-            Link::Relayed(stream) => stream,
-        };
+        let stream = self.connect(config).await?;
         if !self.tls {
             return Ok(stream);
         }
@@ -165,6 +150,8 @@ async fn encrypt(
 ) -> io::Result<Stream> {
     let name = ServerName::try_from(target.bare_host().to_owned()).map_err(io::Error::other)?;
     let config = trust.client(http2).map_err(io::Error::other)?;
+    // rustls reads 4 KiB at a time.
+    let stream = BufReader::with_capacity(READ_AHEAD_BYTES, stream);
     let encrypted = TlsConnector::from(config).connect(name, stream).await?;
     let http2 = encrypted.get_ref().1.alpn_protocol() == Some(b"h2");
     let mut stream = Stream::new(encrypted);

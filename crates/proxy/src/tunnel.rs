@@ -3,17 +3,15 @@
 use std::io::{self, ErrorKind};
 
 use bytes::BytesMut;
-use rustix::pipe::{PipeFlags, SpliceFlags, fcntl_setpipe_size, pipe_with, splice};
 use rustls::server::Acceptor;
-use tokio::io::{AsyncReadExt, AsyncWriteExt, Interest};
+use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, split};
 use tokio::net::TcpStream;
-use tokio::net::tcp::{ReadHalf, WriteHalf};
 
-use crate::route::Link;
+use crate::stream::Stream;
 use crate::tls::HANDSHAKE_BYTE;
 
-const BUFFER_BYTES: usize = 16 << 10;
-const PIPE_BYTES: usize = 256 << 10;
+const FIRST_BUFFER_BYTES: usize = 16 << 10;
+const BULK_BUFFER_BYTES: usize = 256 << 10;
 const METHODS: [&str; 7] = ["GET ", "HEAD ", "POST ", "PUT ", "PATCH ", "DELETE ", "OPTIONS "];
 
 pub enum Opening {
@@ -26,7 +24,7 @@ pub enum Opening {
 pub async fn opening(
     client: &mut TcpStream,
     head: &mut BytesMut,
-    server: &mut Link,
+    server: &mut Stream,
 ) -> io::Result<Opening> {
     let mut greeting = [0; 512];
     head.reserve(4096);
@@ -35,7 +33,7 @@ pub async fn opening(
             length = client.read_buf(head) => if length? == 0 {
                 return Ok(Opening::Other);
             },
-            length = server.io().read(&mut greeting) => match length? {
+            length = server.read(&mut greeting) => match length? {
                 0 => return Err(ErrorKind::UnexpectedEof.into()),
                 length => client.write_all(&greeting[..length]).await?,
             },
@@ -65,48 +63,22 @@ async fn server_name(client: &mut TcpStream, head: &mut BytesMut) -> io::Result<
 }
 
 /// Sends `head` on, then all else both ways until both sides are done.
-pub async fn relay(mut client: TcpStream, head: &[u8], mut server: Link) -> io::Result<()> {
-    server.io().write_all(head).await?;
-    match server {
-        Link::Direct(mut server) => {
-            let ((from_client, to_client), (from_server, to_server)) =
-                (client.split(), server.split());
-            tokio::try_join!(pump(from_client, to_server), pump(from_server, to_client)).map(drop)
-        }
-        Link::Relayed(mut server) => {
-            tokio::io::copy_bidirectional(&mut client, &mut server).await.map(drop)
-        }
-    }
+pub async fn relay(mut client: TcpStream, head: &[u8], mut server: Stream) -> io::Result<()> {
+    server.write_all(head).await?;
+    let ((from_client, to_client), (from_server, to_server)) = (client.split(), split(server));
+    tokio::try_join!(pump(from_client, to_server), pump(from_server, to_client)).map(drop)
 }
 
-/// Copies small messages. Once data comes in bulk it is worth a pipe, and stays in the kernel.
-async fn pump(mut from: ReadHalf<'_>, mut to: WriteHalf<'_>) -> io::Result<()> {
-    let mut buffer = Vec::with_capacity(BUFFER_BYTES);
+/// The buffer grows once data comes in bulk. On loopback, large copies are faster than `splice`.
+async fn pump(mut from: impl AsyncRead + Unpin, mut to: impl AsyncWrite + Unpin) -> io::Result<()> {
+    let mut buffer = Vec::with_capacity(FIRST_BUFFER_BYTES);
     while from.read_buf(&mut buffer).await? > 0 {
         to.write_all(&buffer).await?;
-        if buffer.len() == BUFFER_BYTES {
-            splice_all(from.as_ref(), to.as_ref()).await?;
-            break;
+        to.flush().await?;
+        if buffer.len() == FIRST_BUFFER_BYTES {
+            buffer.reserve_exact(BULK_BUFFER_BYTES - buffer.len());
         }
         buffer.clear();
     }
     to.shutdown().await
-}
-
-async fn splice_all(from: &TcpStream, to: &TcpStream) -> io::Result<()> {
-    let (outlet, inlet) = pipe_with(PipeFlags::CLOEXEC | PipeFlags::NONBLOCK)?;
-    // Past the user's quota of pipe memory the default size will do.
-    let _ = fcntl_setpipe_size(&inlet, PIPE_BYTES);
-    let flags = SpliceFlags::NONBLOCK | SpliceFlags::MOVE;
-    loop {
-        let fill = || Ok(splice(from, None, &inlet, None, PIPE_BYTES, flags)?);
-        let mut held = from.async_io(Interest::READABLE, fill).await?;
-        if held == 0 {
-            return Ok(());
-        }
-        while held > 0 {
-            let drain = || Ok(splice(&outlet, None, to, None, held, flags)?);
-            held -= to.async_io(Interest::WRITABLE, drain).await?;
-        }
-    }
 }

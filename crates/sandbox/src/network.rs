@@ -19,6 +19,8 @@ impl Sandbox {
     pub fn listen_at(&self, address: SocketAddr) -> io::Result<TcpListener> {
         let socket = self.socket_for(address.ip())?;
         rustix::net::sockopt::set_socket_reuseaddr(&socket, true)?;
+        // Pacing, as BBR does it, only costs time on loopback. Any algorithm works if this one is refused.
+        let _ = rustix::net::sockopt::set_tcp_congestion(&socket, "reno");
         rustix::net::bind(&socket, &address)?;
         rustix::net::listen(&socket, libc::SOMAXCONN)?;
         Ok(socket.into())
