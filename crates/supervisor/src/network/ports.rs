@@ -31,6 +31,8 @@ impl Session {
             return;
         }
         let (session, sandbox) = (self.handle(), sandbox.clone());
+        // Nothing runs yet, so these are the proxy's listeners, which stay open.
+        let own_sockets = sandbox.socket_counts();
         thread::spawn(move || {
             // Those that failed are kept too, so that each is reported once.
             let mut published = BTreeMap::new();
@@ -44,7 +46,8 @@ impl Session {
                     continue;
                 }
                 last_look = Some((counts, Instant::now()));
-                let listening = sandbox.listening_ports();
+                let listening =
+                    if counts == own_sockets { Vec::new() } else { sandbox.listening_ports() };
                 let services = wiring.services.lock().clone();
                 let serves = |port: &u16| listening.contains(port) && !services.contains(port);
                 published.retain(|port, _| serves(port));

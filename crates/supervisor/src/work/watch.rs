@@ -24,14 +24,15 @@ impl Session {
         let has_masks = self.opened.here && !self.workspace.withheld().is_empty();
         let is_narrow = self.workspace.is_narrow() || has_masks;
         if is_narrow {
-            self.open_watcher()?;
+            self.workspace.start_watching()?;
+            self.remark_on_watches();
         }
         let session = self.handle();
         thread::Builder::new().spawn(move || {
             if !is_narrow {
                 thread::sleep(HEAD_START);
             }
-            if let Err(error) = session.watch(is_narrow) {
+            if let Err(error) = session.watch() {
                 session.fail(&error);
             }
         })?;
@@ -50,27 +51,22 @@ impl Session {
         *self.work.checking.lock() = true;
     }
 
-    fn open_watcher(&self) -> Result<(), Error> {
-        if !self.workspace.start_watching()? {
+    fn remark_on_watches(&self) {
+        if !self.workspace.hears_all() {
             self.remark(
                 "the system ran out of inotify watches, so the tree was scanned once a second instead; raise \
                  fs.inotify.max_user_watches and max_user_instances".into(),
             );
         }
-        Ok(())
     }
 
-    /// Does `work` unless the run is over, and says whether it did.
-    fn while_running(&self, work: impl FnOnce() -> Result<(), Error>) -> Result<bool, Error> {
-        let is_over = self.work.checking.lock();
-        (!*is_over && !self.is_ending()).then(work).transpose().map(|done| done.is_some())
-    }
-
-    fn watch(&self, is_open: bool) -> Result<(), Error> {
-        if !is_open && !self.while_running(|| self.open_watcher())? {
+    fn watch(&self) -> Result<(), Error> {
+        if self.is_ending() {
             return Ok(());
         }
+        self.workspace.open_watcher();
         self.check_bounds(Look::Hinted, Patience::ForTemporaries)?;
+        self.remark_on_watches();
         let (mut git, mut ticked, mut due) = (self.workspace.git_activity(), Instant::now(), None);
         self.follow_git()?;
         let mut drift_due = Some(Instant::now());
@@ -114,14 +110,15 @@ impl Session {
 
     /// Takes a checkpoint of a new commit and, with `--here`, carries it to the user's repository.
     fn follow_git(&self) -> Result<(), Error> {
-        self.while_running(|| {
-            self.exchange();
-            if self.workspace.has_new_commit()? {
-                self.workspace.checkpoint(CheckpointKind::Commit, "a commit", Look::Hinted)?;
-            }
-            Ok(())
-        })
-        .map(drop)
+        let is_over = self.work.checking.lock();
+        if *is_over || self.is_ending() {
+            return Ok(());
+        }
+        self.exchange();
+        if self.workspace.has_new_commit()? {
+            self.workspace.checkpoint(CheckpointKind::Commit, "a commit", Look::Hinted)?;
+        }
+        Ok(())
     }
 
     /// A failure is tried again at git's next move, and reported at the end if it lasts.

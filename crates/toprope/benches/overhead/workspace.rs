@@ -108,7 +108,8 @@ fn checkpoint<'a>(name: &'a str, rig: &Rig) -> Contender<'a> {
     };
     dirs.session(&record.id).create().unwrap();
     let workspace = Workspace::create(&dirs, &record, &Options::default()).unwrap();
-    assert!(workspace.start_watching().unwrap());
+    workspace.start_watching().unwrap();
+    assert!(workspace.hears_all());
     let round = move || {
         let last = workspace.last_checkpoint().unwrap();
         timed(

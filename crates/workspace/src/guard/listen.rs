@@ -27,10 +27,15 @@ pub struct Heard {
 }
 
 impl Workspace {
-    /// Starts to hear of writes. Says whether it hears of all: the system limits the number of watches.
-    pub fn start_watching(&self) -> Result<bool> {
-        let watcher = self.watcher.get_or_init(|| Watcher::new(&self.root));
-        self.scan(Look::Hinted).map(|_| !watcher.is_deaf())
+    /// Hears of writes from the next scan on.
+    pub fn open_watcher(&self) {
+        self.watcher.get_or_init(|| Watcher::new(&self.root));
+    }
+
+    /// Hears of writes from now on.
+    pub fn start_watching(&self) -> Result<()> {
+        self.open_watcher();
+        self.scan(Look::Hinted).map(drop)
     }
 
     /// How closely to look at the end of a run. The watcher misses only a write through a hard link in a large
@@ -40,6 +45,7 @@ impl Workspace {
         if self.record.here && !self.is_narrow() && is_large() { Look::Hinted } else { Look::Exact }
     }
 
+    /// The system limits the number of watches.
     pub fn hears_all(&self) -> bool {
         self.watcher.get().is_some_and(|watcher| !watcher.is_deaf())
     }

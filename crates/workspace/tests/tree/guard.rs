@@ -15,7 +15,8 @@ fn scoped() -> (Project, Session) {
         record.scope.allow = ["src/**", "infra/**", "/.gitignore"].map(Into::into).into();
         record.scope.block = vec!["src/gen/**".into()];
     });
-    assert!(session.workspace.start_watching().unwrap());
+    session.workspace.start_watching().unwrap();
+    assert!(session.workspace.hears_all());
     (project, session)
 }
 
