@@ -13,7 +13,7 @@ use toprope_core::protocol::CONTROL_SOCKET;
 use toprope_core::tail::Tail;
 use toprope_core::{Event, EventKind, Mount};
 use toprope_sandbox::{Child, Namespaces, Status};
-use toprope_terminal::{Terminal, patiently};
+use toprope_terminal::{Terminal, each_second, patiently};
 
 use crate::streams::Streams;
 use crate::withheld::Ended;
@@ -110,7 +110,7 @@ impl Session {
             ..Event::new(EventKind::Start, self.opened.profile.to_string())
         })?;
         self.set_limits(None, timeout)?;
-        self.start_watching()?;
+        self.announcing("preparing the files", || self.start_watching())?;
         self.serve_control()?;
         self.start_reporting();
         let streams = Streams::tapped(relayed)?;
@@ -161,11 +161,22 @@ impl Session {
     /// What must happen once the command is gone, while a person can still be asked.
     fn wind_up(&self) {
         self.kill();
-        if let Err(error) = self.stop_watching() {
+        if let Err(error) = self.announcing("checking the last changes", || self.stop_watching()) {
             self.fail(&error);
         }
         self.desk.withdraw_all().iter().for_each(|id| self.take_down(id));
         self.turn_ended();
+    }
+
+    /// As [`patiently`], while the terminal is the command's: one notice, unless a question is the delay.
+    fn announcing<T>(&self, doing: &str, work: impl FnOnce() -> T) -> T {
+        let Some(terminal) = self.terminal.get() else { return work() };
+        let announce = |seconds| {
+            if seconds == 1 && self.desk.pending().is_empty() {
+                terminal.notice(&format!("{doing}…"));
+            }
+        };
+        each_second(announce, work)
     }
 
     fn finish(&self, ending: &Ending) -> Result<(), Error> {

@@ -26,7 +26,7 @@ use parking_lot::Mutex;
 use toprope_core::tail::Tail;
 use toprope_core::{Choice, Question};
 
-pub use progress::patiently;
+pub use progress::{each_second, patiently};
 pub use prompt::choose;
 
 use crate::relay::{Order, Relay};

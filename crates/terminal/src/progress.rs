@@ -3,7 +3,7 @@
 use std::io::{self, IsTerminal, Write};
 use std::sync::mpsc::{RecvTimeoutError, channel};
 use std::thread;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use rustix::process::getpgrp;
 use rustix::termios::{LocalModes, tcgetattr, tcgetpgrp};
@@ -16,21 +16,28 @@ pub fn patiently<T>(doing: &str, work: impl FnOnce() -> T) -> T {
     if !io::stderr().is_terminal() {
         return work();
     }
+    let mut is_shown = false;
+    // The cursor goes back to the start, so that whatever is printed next replaces the line.
+    let result = each_second(
+        |seconds| is_shown |= draw(&format!("toprope: {doing}… {seconds} s{CLEAR_LINE}\r")),
+        work,
+    );
+    if is_shown {
+        draw(CLEAR_LINE);
+    }
+    result
+}
+
+/// Calls `tick` with 1, 2 and so on, for as long as `work` goes on.
+pub fn each_second<T>(tick: impl FnMut(u64) + Send, work: impl FnOnce() -> T) -> T {
     let (done, waiting) = channel::<()>();
-    let started = Instant::now();
     let count = move || {
-        let mut is_shown = false;
-        while waiting.recv_timeout(TICK) == Err(RecvTimeoutError::Timeout) {
-            // The cursor goes back to the start, so that whatever is printed next replaces the line.
-            let seconds = started.elapsed().as_secs();
-            is_shown |= draw(&format!("toprope: {doing}… {seconds} s{CLEAR_LINE}\r"));
-        }
-        if is_shown {
-            draw(CLEAR_LINE);
-        }
+        (1..)
+            .take_while(|_| waiting.recv_timeout(TICK) == Err(RecvTimeoutError::Timeout))
+            .for_each(tick)
     };
     thread::scope(|scope| {
-        // The work matters more than the line.
+        // The work matters more than the ticks.
         let _ = thread::Builder::new().spawn_scoped(scope, count);
         let _done = done;
         work()

@@ -29,8 +29,10 @@ pub fn conclude(session: &Session, outcome: &Outcome) -> anyhow::Result<()> {
 
 /// Says what the session changed and, on a terminal, asks what to do with it. Call once the session is closed.
 pub fn settle_work(session: &Session, terminal: bool) -> anyhow::Result<()> {
-    let (found, changes) =
-        (Found { dirs: Dirs::from_env()?, record: session.snapshot() }, session.changed_files()?);
+    let (found, changes) = (
+        Found { dirs: Dirs::from_env()?, record: session.snapshot() },
+        patiently("comparing", || session.changed_files())?,
+    );
     let name = session.name();
     let changed = match changes.iter().map(|change| &change.path).collect::<Vec<_>>() {
         paths if paths.is_empty() => format!("session `{name}` has work in git"),
