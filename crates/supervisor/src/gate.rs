@@ -11,7 +11,7 @@ use toprope_policy::{Context, decide_exec};
 use toprope_sandbox::{Exec, ExecGate, Process, Program, Ruling};
 
 use crate::Session;
-use crate::hook_managers::is_step_of_hook_manager;
+use crate::tool_steps::is_step_of_tool;
 
 /// Programs that act as whatever they are called by.
 const MULTI_CALL: &str = "aqua-proxy busybox ccache coreutils mise proto-shim rustup sccache snap toprope toybox volta-shim";
@@ -106,11 +106,9 @@ impl Session {
         let strictest = judged.rev().max_by_key(|(decision, _)| (decision.effect, decision.pauses));
         let (decision, argv) = strictest
             .filter(|(decision, _)| decision.effect != Effect::Allow && !is_step_of_git(exec))?;
-        let installs_aside =
-            decision.rule.ends_with(": install") && !exec.cwd.starts_with(&self.opened.project);
         if decision.layer == Layer::Profile
             && policy.profile() != Profile::Observer
-            && is_step_of_hook_manager(exec.pid, &argv, installs_aside)
+            && is_step_of_tool(exec, &argv, &decision.rule, &self.opened.project)
         {
             return None;
         }

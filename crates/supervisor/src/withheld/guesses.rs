@@ -14,12 +14,19 @@ const DEVICES: [(&str, &[&str]); 3] = [
     ("kvm", &["kvm"]),
 ];
 const UNCONFIGURED: &str = "config|setting|log in|login|logged|authenticat|credential|api key";
+/// A client without them looks for its server in the default place, and names only that.
+const ADDRESSES: &str =
+    "DATABASE_URL PGHOST PGPORT PGUSER PGDATABASE MYSQL_HOST MYSQL_TCP_PORT REDIS_URL";
 /// They work without their settings, or have them in another form.
 const SETTLED: &str = "sh bash zsh fish git toprope";
 
 impl Inquiry<'_> {
     pub(super) fn guesses(&self) -> Vec<Finding> {
-        let guesses = self.devices().chain(self.settings()).chain(self.files_of_variables());
+        let guesses = self
+            .devices()
+            .chain(self.settings())
+            .chain(self.files_of_variables())
+            .chain(self.addresses());
         guesses
             .map(|it| Finding { what: format!("perhaps the cause: {}", it.what), ..it })
             .collect()
@@ -60,6 +67,12 @@ impl Inquiry<'_> {
         places
             .map(|it| self.secret(&it).unwrap_or_else(|| self.absent(&it, &it, ActionKind::Read)))
             .collect()
+    }
+
+    fn addresses(&self) -> Vec<Finding> {
+        self.not_passed(
+            self.complaints.saying("connect").take(1).flat_map(|_| ADDRESSES.split(' ')),
+        )
     }
 
     /// A library that loads `.env` says nothing if there is none.

@@ -5,7 +5,7 @@ use std::os::unix::fs::{FileTypeExt, MetadataExt};
 use std::path::{Path, PathBuf};
 
 use rustix::fs::Access;
-use toprope_core::pattern::normalize;
+use toprope_core::pattern::{normalize, wildcard_matches};
 use toprope_core::{Action, ActionKind, Attempt, Caller, Effect, Layer, Profile, Referee};
 
 use super::complaints::Complaint;
@@ -16,6 +16,11 @@ const WRITING: &str = "write |write:|writing|creat|mkdir|touch|save |saving";
 /// Folders of many programs' files. To open one is never the advice.
 const SHARED: &str = "~/.config ~/.cache ~/.local/share ~/.local/state /tmp /var/tmp /var/lib /var/log /var/run \
     /run /dev/shm /etc /usr /opt /home /mnt /media /srv";
+
+/// The sockets of the desktop, the system and container engines. Many programs try them in passing, and
+/// to open one would let the session run anything on the host.
+const HOST_CONTROL: &str =
+    "*/run/user/* *dbus* *systemd* */.X11-unix* *docker*.sock *podman* *containerd* */tmux-*";
 
 impl Inquiry<'_> {
     pub(super) fn paths(&self) -> Vec<Finding> {
@@ -82,7 +87,10 @@ impl Inquiry<'_> {
 
     fn outside(&self, path: &Path, complaint: &Complaint) -> Option<Finding> {
         let dirs = &self.session.dirs;
-        if [Path::new("/proc"), &dirs.state, &dirs.config].iter().any(|own| path.starts_with(own)) {
+        if [Path::new("/proc"), &dirs.state, &dirs.config].iter().any(|own| path.starts_with(own))
+            || !path.is_file()
+                && HOST_CONTROL.split(' ').any(|it| wildcard_matches(it, &path.to_string_lossy()))
+        {
             return None;
         }
         let (on_host, inside) = (fs::metadata(path).ok(), self.inside(path));
@@ -110,6 +118,7 @@ impl Inquiry<'_> {
             }
             let folder =
                 path.parent().filter(|folder| self.is_absent(folder) && !self.is_wide(folder))?;
+            rustix::fs::access(folder, Access::WRITE_OK).ok()?;
             return self
                 .secret(folder)
                 .or_else(|| Some(self.absent(folder, folder, ActionKind::Edit)));
@@ -123,7 +132,9 @@ impl Inquiry<'_> {
         }
         match on_host.file_type() {
             _ if inside.is_some() => None,
-            kind if kind.is_socket() => Some(self.special("socket", &[path.into()])),
+            kind if kind.is_socket() => {
+                self.ended.failed.then(|| self.special("socket", &[path.into()]))
+            }
             kind if kind.is_char_device() || kind.is_block_device() => {
                 Some(self.special("device", &[path.into()]))
             }

@@ -14,12 +14,16 @@ const SECRET: [&str; 4] = ["TOKEN", "SECRET", "KEY", "PASSWORD"];
 impl Inquiry<'_> {
     pub(super) fn variables(&self) -> Vec<Finding> {
         let expanded = self.ended.command.split('$').skip(1).filter_map(|rest| words(rest).next());
+        self.not_passed(self.said_to_lack().chain(expanded))
+    }
+
+    pub(super) fn not_passed<'a>(&self, names: impl Iterator<Item = &'a str>) -> Vec<Finding> {
         let is_withheld = |name: &&str| {
             !self.sandbox.has_variable(name)
                 && std::env::var_os(name).is_some()
                 && !USELESS.split(' ').any(|pattern| wildcard_matches(pattern, name))
         };
-        self.said_to_lack().chain(expanded).filter(is_withheld).map(not_passed).collect()
+        names.filter(is_withheld).map(finding).collect()
     }
 
     /// The words of the complaints that could be about a variable.
@@ -28,7 +32,7 @@ impl Inquiry<'_> {
     }
 }
 
-fn not_passed(name: &str) -> Finding {
+fn finding(name: &str) -> Finding {
     let mut help = opened_by(&sandbox_line("env", &[name.into()]));
     if SECRET.iter().any(|word| name.contains(word)) {
         help.push_str("; `[[credentials]]` lends a secret without showing it");

@@ -118,6 +118,9 @@ fn a_variable_is_named_and_its_value_is_not() {
     }
     rig.user_policy("");
     rig.roped(&[], "python3 app.py").fails().lacks("canary-7f3");
+    rig.set_env("PGHOST", "/elsewhere");
+    rig.roped(&[], "echo connection to server failed; false")
+        .stderr_has("perhaps the cause: the variable `PGHOST`");
 }
 
 #[test]
@@ -187,7 +190,11 @@ fn what_would_fail_outside_too_and_what_is_only_mentioned_get_no_remark() {
     rig.write("~/datasets/a.csv", "");
     rig.write("~/.config/make/settings", "");
     rig.set_env("APP_URL", "x");
+    let _listeners =
+        ["~/dbus", "~/optional.sock"].map(|path| UnixListener::bind(rig.path(path)).unwrap());
     for script in [
+        "ls ~/dbus",
+        "ls ~/optional.sock; true",
         "echo ~/datasets is not needed, and APP_URL is not set",
         "cat missing ~/missing ~/datasets/missing /etc/missing /tmp/missing; make",
         "echo using ~/datasets; curl -sS localhost:1025; set -u; echo $NOWHERE_SET",

@@ -2,10 +2,10 @@
 
 mod checkpoints;
 mod door;
-mod hook_managers;
 mod kills;
 mod repositories;
 mod scope;
+mod tool_steps;
 
 use serde_json::Value;
 use toprope_testkit::{Outcome, Rig, Run, Running};

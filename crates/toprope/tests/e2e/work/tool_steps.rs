@@ -1,4 +1,4 @@
-//! Commits through the real husky, lint-staged and pre-commit. None of their own steps may ask.
+//! The real husky, lint-staged, pre-commit and tox. None of their own steps may ask.
 
 use toprope_testkit::{Rig, installed};
 
@@ -65,4 +65,27 @@ fn a_hooks_own_command_and_a_written_rule_still_count() {
         "permissions = [{ action = 'shell', resource = 'git checkout *', effect = 'deny' }]",
     );
     rig.roped(&[], "pre-commit run").fails().stderr_has("by shell git checkout *");
+}
+
+#[test]
+fn tox_installs_what_the_project_lists() {
+    let rig = rig();
+    rig.write("~/wheel/left.py", "print('left works')");
+    rig.write(
+        "~/wheel/left-1.dist-info/METADATA",
+        "Metadata-Version: 2.1\nName: left\nVersion: 1\n",
+    );
+    rig.write("~/wheel/left-1.dist-info/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true\n");
+    rig.write("~/wheel/left-1.dist-info/RECORD", "");
+    sh(&rig, "python3 -m zipfile -c left-1-py3-none-any.whl ~/wheel/*");
+    rig.write(
+        "tox.ini",
+        "[tox]\nskipsdist = true\n[testenv]\ndeps = left\ncommands = python -m left\n\
+         setenv =\n  PIP_NO_INDEX = 1\n  PIP_FIND_LINKS = {toxinidir}\n",
+    );
+    let outcome = rig.roped(&[], "tox -e py && ! .tox/py/bin/python -m pip install right");
+    assert_eq!(
+        outcome.succeeds().stdout_has("left works").stderr.matches("refused shell").count(),
+        1
+    );
 }
