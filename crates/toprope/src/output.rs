@@ -52,8 +52,8 @@ impl Listing {
 }
 
 fn write_table<const N: usize>(out: &mut impl Write, rows: &[[String; N]]) -> io::Result<()> {
-    /// One long cell must not push every other row's columns off the screen.
-    const WIDEST_COLUMN: usize = 60;
+    /// One long cell must not push every other row's columns off the screen. A hash still fits.
+    const WIDEST_COLUMN: usize = 64;
     let widths: [usize; N] = std::array::from_fn(|column| {
         rows.iter().map(|row| row[column].width()).max().unwrap_or(0).min(WIDEST_COLUMN)
     });
