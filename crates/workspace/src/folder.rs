@@ -152,13 +152,13 @@ impl Folder {
         fs::set_permissions(by_handle, fs::Permissions::from_mode(mode))
     }
 
-    /// The folder's entries, sorted by name.
+    /// The folder's entries, sorted by name. One that was removed since it was opened has none.
     pub fn list(&self) -> io::Result<Vec<(OsString, FileType)>> {
         rustix::fs::seek(self, rustix::fs::SeekFrom::Start(0))?;
         let mut buffer = Vec::with_capacity(32 << 10);
         let mut reader = RawDir::new(self, buffer.spare_capacity_mut());
         let mut entries = Vec::new();
-        while let Some(entry) = reader.next().transpose()? {
+        while let Some(entry) = present(reader.next().transpose().map_err(Into::into))?.flatten() {
             let name = OsStr::from_bytes(entry.file_name().to_bytes());
             let kind = match entry.file_type() {
                 _ if name == "." || name == ".." => continue,
@@ -230,4 +230,17 @@ pub(crate) fn set_times(target: impl AsFd, stat: &Stat) -> io::Result<()> {
         target,
         &rustix::fs::Timestamps { last_access: time, last_modification: time },
     )?)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_folder_that_is_removed_while_open_is_empty() {
+        let scratch = tempfile::tempdir().unwrap();
+        let folder = Folder::open(scratch.path()).unwrap();
+        scratch.close().unwrap();
+        assert_eq!(folder.list().unwrap(), []);
+    }
 }

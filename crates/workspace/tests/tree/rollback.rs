@@ -79,6 +79,27 @@ proptest! {
 }
 
 #[test]
+fn checkpoints_go_on_while_paths_vanish_and_change_their_kind() {
+    const CHURN: &str = "for round in $(seq 12); do
+        mkdir -p $(seq -f 'x/%g/deep' 30); touch $(seq -f 'x/%g/deep/file' 30); rm -r x
+        echo $round > x; rm x; ln -s a x; rm x; mkfifo x; rm x
+    done; mkdir x; echo last > x/file";
+    let project = Project::new(START);
+    let session = project.session("s");
+    session.workspace.start_watching().unwrap();
+    let checkpoint = |look| session.workspace.checkpoint(CheckpointKind::Tool, "", look).unwrap();
+    std::thread::scope(|scope| {
+        let churn = scope.spawn(|| session.sh(CHURN));
+        let looks = [Look::Hinted, Look::Exact].into_iter().cycle();
+        looks.take_while(|_| !churn.is_finished()).for_each(|look| drop(checkpoint(look)));
+    });
+    let (last, expected) = (checkpoint(Look::Hinted), session.sh(EVERYTHING));
+    session.workspace.rollback("start").unwrap();
+    session.workspace.rollback(&last.id).unwrap();
+    assert_eq!(session.sh(EVERYTHING), expected);
+}
+
+#[test]
 fn a_rollback_can_itself_be_undone_and_an_unknown_one_changes_nothing() {
     let project = Project::new(START);
     let session = project.session("s");
