@@ -63,7 +63,7 @@ impl Catalog {
         let is_passive = |rule: &Rule| {
             rule.impact <= Impact::Local && rule.steps.iter().all(|step| step.verb.is_passive())
         };
-        let known = find(file.base_name());
+        let known = find(name);
         if self.entries.iter().any(restricts)
             || known.is_some_and(|known| !known.rules.iter().all(is_passive))
         {
