@@ -45,9 +45,24 @@ pub fn commands() {
         "exec s500 -- true",
         "run --here -- true",
     ];
-    let contenders =
-        lines.map(|line| command(line, rig.toprope_command(&line.split(' ').collect::<Vec<_>>())));
-    compare("at 1,000 sessions and a million events", 15, contenders.into());
+    let rarer = [
+        "sync s1",
+        "rollback s2 0",
+        "fork s3 0",
+        "report s4 --to ../report",
+        "gc --dry-run",
+        "suggest",
+        "audit --verify",
+        "doctor",
+        "prices",
+        "export claude",
+        "schema",
+    ];
+    let timed = |line: &&'static str| {
+        command(line, rig.toprope_command(&line.split(' ').collect::<Vec<_>>()))
+    };
+    compare("at 1,000 sessions and a million events", 15, lines.iter().map(timed).collect());
+    compare("rarer commands there", 3, rarer.iter().map(timed).collect());
 }
 
 /// Each action is judged at the gate, granted, and recorded.

@@ -58,17 +58,25 @@ pub fn hook() {
 }
 
 pub fn gate() {
-    // The script times itself, which leaves the session's start and end out.
-    const EXECS: &str = "start=${EPOCHREALTIME/./}; for ((i = 0; i < 2000; i++)); do /bin/true; done; echo $((${EPOCHREALTIME/./} - start))";
     let rig = rig();
     rig.user_policy(&two_hundred_rules());
-    let reported = |stdout: &str| Duration::from_micros(stdout.trim().parse().unwrap());
-    let contenders: Vec<Contender> = vec![
-        ("bare", Box::new(|| reported(&rig.bare(EXECS).succeeds().stdout))),
-        (
-            "under the exec gate",
-            Box::new(|| reported(&rig.roped(&["--here"], EXECS).succeeds().stdout)),
-        ),
-    ];
-    compare("2,000 execs of /bin/true, 200 rules", 9, contenders);
+    let cores = std::thread::available_parallelism().unwrap().get();
+    // `true` passes unread. `rm` has its arguments judged.
+    for (line, at_once) in [("/bin/true", 1), ("/bin/true", cores), ("/bin/rm -f none", 1)] {
+        // The script times itself, which leaves the session's start and end out.
+        let script = format!(
+            "start=${{EPOCHREALTIME/./}}
+            for _ in {{1..{at_once}}}; do for ((i = 0; i < 2000 / {at_once}; i++)); do {line}; done & done
+            wait; echo $((${{EPOCHREALTIME/./}} - start))"
+        );
+        let reported = |stdout: &str| Duration::from_micros(stdout.trim().parse().unwrap());
+        let bare = || reported(&rig.bare(&script).succeeds().stdout);
+        let gated = || reported(&rig.roped(&["--here"], &script).succeeds().stdout);
+        let title = format!("2,000 execs of `{line}`, {at_once} at a time, 200 rules");
+        compare(
+            &title,
+            9,
+            vec![("bare", Box::new(bare)), ("under the exec gate", Box::new(gated))],
+        );
+    }
 }

@@ -10,8 +10,8 @@ use std::time::{Duration, Instant};
 
 use toprope_testkit::{Internet, MODEL_KEY, Run};
 
-use crate::rig;
 use crate::timer::{Contender, compare, median};
+use crate::{peers, rig};
 
 const MEBIBYTES: usize = 512;
 const CONNECTIONS: usize = 100;
@@ -33,18 +33,18 @@ pub fn measure() {
     // Under an agent's name, so that its requests to the model are metered. Inside, curl would
     // load a longer list of roots than outside, so it checks certificates in neither place.
     let client = rig.write_program(
-        "~/client/claude",
+        "client/claude",
         "#!/bin/bash\nexec curl -sSfNk --http1.1 --noproxy '' -H \"x-api-key: $ANTHROPIC_API_KEY\" $(<arguments)\n",
     );
     let contenders = |arguments: fn(&str) -> String, time: fn(&mut Command) -> Duration, third| {
-        let ways = [("bare", &tunnelled), ("toprope, tunnelled", &tunnelled), third];
-        let (rig, client) = (&rig, &client);
-        let contender = |(name, host): (&'static str, &String)| -> Contender<'_> {
-            let mut command = if name == "bare" {
-                rig.command(client)
-            } else {
-                rig.run_command(&["--here"], &[client])
-            };
+        let roped = || rig.run_command(&["--here"], &[&client]);
+        let (third, its_host) = third;
+        let mut ways = vec![("bare", rig.command(&client), &tunnelled)];
+        let peers = peers::with_proxies(&rig, &[client.to_str().unwrap()]);
+        ways.extend(peers.into_iter().map(|(name, command)| (name, command, &tunnelled)));
+        ways.extend([("toprope, tunnelled", roped(), &tunnelled), (third, roped(), its_host)]);
+        let rig = &rig;
+        let contender = |(name, mut command, host): (_, Command, &String)| -> Contender<'_> {
             let arguments = arguments(host);
             let round = move || {
                 rig.write("arguments", &arguments);
@@ -52,7 +52,7 @@ pub fn measure() {
             };
             (name, Box::new(round))
         };
-        ways.map(contender).into()
+        ways.into_iter().map(contender).collect()
     };
 
     let download = |host: &str| format!("-o /dev/null -w %{{time_total}}\\n https://{host}/bulk");
@@ -106,7 +106,9 @@ fn serve(mut socket: TcpStream) -> std::io::Result<()> {
     if head.starts_with("GET /bulk") {
         socket.write_all(start(MEBIBYTES << 20).as_bytes())?;
         let block = vec![b'x'; 1 << 20];
-        (0..MEBIBYTES).try_for_each(|_| socket.write_all(&block))
+        (0..MEBIBYTES).try_for_each(|_| socket.write_all(&block))?;
+        // srt loses the end of a download if the server closes first.
+        request.skip_until(0).map(drop)
     } else if head.starts_with("POST") {
         request.skip_until(b'}')?;
         let event = || {
