@@ -18,7 +18,7 @@ const HOST_SECTIONS: [&str; 8] =
     ["credential", "http", "imap", "include", "includeif", "maintenance", "sendemail", "url"];
 /// Includes can form a circle.
 const MOST_FILES: usize = 100;
-const HOST_KEYS: [&str; 4] = ["askpass", "fsmonitor", "gitproxy", "sshcommand"];
+const HOST_KEYS: [&str; 5] = ["askpass", "fsmonitor", "gitproxy", "proxy", "sshcommand"];
 const SECRET_WORDS: [&str; 6] = ["apikey", "api-key", "extraheader", "password", "secret", "token"];
 
 #[derive(Debug, Clone)]
@@ -60,7 +60,7 @@ impl GitConfig {
     fn read(home: &Path, git: &GitDir, head: &Head, remotes: Vec<String>) -> Result<Self> {
         let variable = |name| env::var_os(name).map(PathBuf::from);
         let mut files = Vec::new();
-        if env::var_os("GIT_CONFIG_NOSYSTEM").is_none() {
+        if !env::var("GIT_CONFIG_NOSYSTEM").is_ok_and(|value| is_true(&value)) {
             files.push((
                 variable("GIT_CONFIG_SYSTEM").unwrap_or("/etc/gitconfig".into()),
                 Source::System,
@@ -107,11 +107,16 @@ impl GitConfig {
         for section in file.iter().flat_map(File::sections) {
             self.files
                 .extend(section.meta().path.clone().filter(|path| !self.files.contains(path)));
+            // Only a subsection in quotes keeps its case.
+            let subsection =
+                section.header().subsection_name().map(ToString::to_string).map(|name| {
+                    if section.header().is_legacy() { name.to_lowercase() } else { name }
+                });
             for (key, value) in section.body() {
                 let is_bare = value.is_empty() && section.body().value_implicit(&key) == Some(None);
                 self.settings.push(Setting {
                     section: section.header().name().to_str_lossy().to_lowercase(),
-                    subsection: section.header().subsection_name().map(ToString::to_string),
+                    subsection: subsection.clone(),
                     key: key.to_lowercase(),
                     value: if is_bare { "true".into() } else { value.to_string() },
                     local: source == Source::Local,
@@ -146,8 +151,7 @@ impl GitConfig {
     }
 
     pub fn is_on(&self, section: &str, key: &str) -> bool {
-        self.get(section, key)
-            .is_some_and(|value| ["true", "yes", "on", "1"].contains(&&*value.to_lowercase()))
+        self.get(section, key).is_some_and(is_true)
     }
 
     /// A setting that names a file, with `~/` expanded.
@@ -239,19 +243,23 @@ fn from_variables(variable: impl Fn(String) -> Option<String>) -> Vec<Setting> {
         .collect()
 }
 
+fn is_true(value: &str) -> bool {
+    ["true", "yes", "on"].contains(&&*value.to_lowercase())
+        || value.parse().is_ok_and(|number: i64| number != 0)
+}
+
 fn xdg_file(home: &Path, name: &str) -> PathBuf {
     let base = env::var_os("XDG_CONFIG_HOME").map(PathBuf::from).filter(|base| base.is_absolute());
     base.unwrap_or_else(|| home.join(".config")).join("git").join(name)
 }
 
-/// In a web address even the user's name may be a token.
+/// Any address may hold a password, and in a web address even the user's name may be a token.
 fn without_login(value: &str) -> String {
-    let stripped = value.split_once("://").filter(|(scheme, _)| scheme.contains("http")).and_then(
-        |(scheme, rest)| {
-            let at = rest.split('/').next()?.rfind('@')?;
-            Some(format!("{scheme}://{}", &rest[at + 1..]))
-        },
-    );
+    let stripped = value.split_once("://").and_then(|(scheme, rest)| {
+        let at = rest.split('/').next()?.rfind('@')?;
+        let is_secret = scheme.contains("http") || rest[..at].contains(':');
+        is_secret.then(|| format!("{scheme}://{}", &rest[at + 1..]))
+    });
     stripped.unwrap_or_else(|| value.to_owned())
 }
 

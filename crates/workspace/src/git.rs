@@ -14,8 +14,14 @@ use toprope_core::text::printable_lines;
 use crate::error::{Error, Result};
 use crate::repository::GitDir;
 
-const NO_PROGRAMS: [&str; 6] =
-    ["-c", "core.hooksPath=/dev/null", "-c", "core.fsmonitor=false", "-c", "gc.auto=0"];
+const NO_PROGRAMS: [&str; 5] = [
+    "core.hooksPath=/dev/null",
+    // Hooks that the configuration defines run whatever the path is. Our commands raise these two.
+    "hook.reference-transaction.enabled=false",
+    "hook.post-index-change.enabled=false",
+    "core.fsmonitor=false",
+    "gc.auto=0",
+];
 
 #[derive(Debug, Clone, Default)]
 pub struct Git {
@@ -80,7 +86,7 @@ impl Git {
             .current_dir(self.folder.as_deref().unwrap_or(Path::new("/")))
             .envs([("LC_ALL", "C"), ("GIT_NO_REPLACE_OBJECTS", "1"), ("GIT_NO_LAZY_FETCH", "1")])
             .envs(self.variables.iter().map(|(name, value)| (name, value)))
-            .args(NO_PROGRAMS);
+            .args(NO_PROGRAMS.iter().flat_map(|setting| ["-c", setting]));
         command
     }
 
@@ -143,7 +149,7 @@ impl Git {
         command.args(arguments).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
         let name = command
             .get_args()
-            .nth(NO_PROGRAMS.len())
+            .nth(2 * NO_PROGRAMS.len())
             .unwrap_or_default()
             .to_string_lossy()
             .into_owned();

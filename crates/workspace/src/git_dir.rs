@@ -11,7 +11,9 @@ use rustix::fs::FileType;
 use crate::config::{GitConfig, Setting, quoted};
 use crate::error::{Context, Result};
 use crate::folder::{Folder, present};
+use crate::git::Git;
 use crate::repository::{GitDir, Head, Refs};
+use crate::stash::Stash;
 
 /// Where the user's objects are inside the sandbox, laid out as in a git directory.
 pub(crate) const POOL_INSIDE: &str = "/run/toprope/git/pool";
@@ -29,8 +31,8 @@ pub(crate) const OPERATION_FILES: [&str; 7] = [
     "REBASE_HEAD",
 ];
 pub(crate) const OPERATION_FOLDERS: [&str; 3] = ["rebase-merge", "rebase-apply", "sequencer"];
-const COPIED_FILES: [&str; 5] =
-    ["shallow", "info/exclude", "info/attributes", "refs/remotes/origin/HEAD", "logs/refs/stash"];
+const DEFAULT_BRANCH: &str = "refs/remotes/origin/HEAD";
+const COPIED_FILES: [&str; 4] = ["shallow", "info/exclude", "info/attributes", DEFAULT_BRANCH];
 
 pub(crate) struct NewGitDir<'a> {
     pub user: &'a GitDir,
@@ -60,7 +62,16 @@ impl NewGitDir<'_> {
             copy(&own, &target, "info/sparse-checkout".as_ref())?;
             self.copy_hooks(&target)
         };
-        write().to("create", path)
+        write().to("create", path)?;
+        let agent = GitDir::alone(fs::canonicalize(path).to("find", path)?);
+        if self.user.uses_reftable()
+            && let Some(branch) =
+                Git::of_user(self.user).answer(["symbolic-ref", "--quiet", DEFAULT_BRANCH])?
+        {
+            let text = format!("ref: {branch}\n");
+            agent.open()?.write(DEFAULT_BRANCH, text.as_bytes()).to("write to", path)?;
+        }
+        Stash::of_user(self.user)?.write(&agent)
     }
 
     fn config_text(&self) -> String {

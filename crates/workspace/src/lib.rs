@@ -35,6 +35,7 @@ mod scan;
 mod scope;
 mod spare;
 mod stamp;
+mod stash;
 mod state;
 mod store;
 mod sync;

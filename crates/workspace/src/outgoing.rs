@@ -104,12 +104,14 @@ impl Workspace {
                 self.note_touched(outgoing, pair, &[field, path].join(&0), commit.as_deref())?;
             }
         }
-        outgoing.committed_text.extend(git.feed(
+        outgoing.committed_text.extend(git.setting("core.quotePath", "false").feed(
             [
                 "diff-tree",
                 "--stdin",
                 "--root",
                 "-p",
+                // Without it, git shows nothing of a merge.
+                "-c",
                 "-U0",
                 "--no-renames",
                 "--no-ext-diff",

@@ -131,6 +131,13 @@ impl GitDir {
         Ok(Head { branch: name.map(str::to_owned), commit })
     }
 
+    /// Whether the user's own repository has a file such as `CHERRY_PICK_HEAD`, which in a reftable is a ref.
+    pub(crate) fn has_mark(&self, name: &str) -> bool {
+        let is_ref = || Git::of_user(self).answer(["rev-parse", "--quiet", "--verify", name]);
+        self.own.join(name).exists()
+            || (name.ends_with("_HEAD") && self.uses_reftable() && matches!(is_ref(), Ok(Some(_))))
+    }
+
     /// Every ref of the user's own repository.
     pub(crate) fn refs(&self) -> Result<Refs> {
         if !self.uses_reftable() {
@@ -204,6 +211,11 @@ fn parse_refs(text: &[u8]) -> Refs {
 
 pub(crate) fn is_ref_name(name: &str) -> bool {
     name.starts_with("refs/") && gix::validate::reference::name(name.into()).is_ok()
+}
+
+/// What git writes for a ref that does not exist.
+pub(crate) fn no_id() -> String {
+    "0".repeat(40)
 }
 
 pub(crate) fn commit_id(text: &[u8]) -> Option<String> {

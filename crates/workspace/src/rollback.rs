@@ -143,13 +143,21 @@ pub(crate) fn set_head(git: &GitDir, head: &Head) -> Result<()> {
 pub(crate) fn set_ref(git: &GitDir, name: &str, id: Option<&str>) -> Result<()> {
     let folder = git.open()?;
     let written = match id {
-        Some(id) => folder.write(name, format!("{id}\n").as_bytes()),
+        Some(id) => {
+            // Deleted refs may have left folders of this name.
+            if folder.folder(name).is_ok() && folder.files_below(name).is_ok_and(|it| it.is_empty())
+            {
+                folder.remove_all(name).to("write refs in", &git.own)?;
+            }
+            folder.write(name, format!("{id}\n").as_bytes())
+        }
         None => {
             let mut refs = git.refs_from_files()?;
             match refs.remove(name) {
                 Some(_) => folder
                     .write("packed-refs", packed(&refs).as_bytes())
-                    .and_then(|()| folder.remove(name)),
+                    .and_then(|()| folder.remove(name))
+                    .and_then(|()| folder.remove_all(format!("logs/{name}"))),
                 None => Ok(()),
             }
         }

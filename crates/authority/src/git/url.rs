@@ -2,10 +2,11 @@
 
 use std::path::{Path, PathBuf};
 
-/// What stands before the `@` of a web address. Even the user's name there may be a token.
+/// What stands before the `@`, if it holds a password. In a web address even the user's name may be a token.
 pub(super) fn login(url: &str) -> Option<&str> {
-    let (_, rest) = url.split_once("://").filter(|(scheme, _)| scheme.contains("http"))?;
-    Some(&rest[..rest.split('/').next()?.rfind('@')?])
+    let (scheme, rest) = url.split_once("://")?;
+    let login = &rest[..rest.split('/').next()?.rfind('@')?];
+    (scheme.contains("http") || login.contains(':')).then_some(login)
 }
 
 pub(super) fn without_login(url: &str) -> String {
@@ -49,6 +50,7 @@ mod tests {
         );
         assert_eq!(split("git@git.example:a/b"), Some(("git.example", "a/b")));
         assert_eq!(without_login("https://me:p@ss@git.example/a@b"), "https://git.example/a@b");
+        assert_eq!(without_login("ftps://me:pass@git.example/a"), "ftps://git.example/a");
         assert_eq!(without_login("ssh://git@git.example/a"), "ssh://git@git.example/a");
         for (url, path) in
             [("../up.git", "/p/../up.git"), ("file:///srv/a", "/srv/a"), ("/srv/a:b", "/srv/a:b")]

@@ -94,7 +94,7 @@ impl Workspace {
 
     /// Changes when either side does almost anything in git, and costs next to nothing.
     pub fn git_activity(&self) -> u64 {
-        const SIGNS: [&str; 8] = [
+        const SIGNS: [&str; 9] = [
             "HEAD",
             "index",
             "logs/HEAD",
@@ -103,6 +103,7 @@ impl Workspace {
             "refs",
             "refs/heads",
             "refs/tags",
+            "reftable",
         ];
         let mut hasher = std::hash::DefaultHasher::new();
         for pair in &self.state.lock().pairs {

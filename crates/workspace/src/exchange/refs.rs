@@ -1,18 +1,20 @@
 //! Carrying refs and `HEAD` across.
 
 use std::collections::BTreeSet;
-use std::fs;
 
 use super::Exchange;
-use crate::error::{Context, Result};
+use crate::error::Result;
 use crate::git::Git;
-use crate::repository::{GitDir, Head, commit_id};
+use crate::repository::{Head, no_id};
 use crate::rollback::{set_head, set_ref};
+use crate::stash::{self, Stash};
 use crate::state::Pair;
 
 const SHARED_REFS: [&str; 5] =
-    ["refs/heads/", "refs/tags/", "refs/remotes/", "refs/notes/", "refs/stash"];
-const STASH_LOG: &str = "logs/refs/stash";
+    ["refs/heads/", "refs/tags/", "refs/remotes/", "refs/notes/", stash::REF];
+
+/// A ref, its new id and its old one.
+type Update<'a> = (String, Option<&'a String>, Option<&'a String>);
 
 impl Exchange<'_> {
     /// Says whether the agent moved `HEAD`.
@@ -35,7 +37,12 @@ impl Exchange<'_> {
                 (self.agreed.refs.get(name), users.get(name), agents.get(name));
             let is_shared = SHARED_REFS.iter().any(|start| name.starts_with(start));
             let rescued = || {
-                format!("refs/toprope/{}/{}", self.workspace.record.name, &name["refs/".len()..])
+                let folder = format!("refs/toprope/{}", self.workspace.record.name);
+                let usual = format!("{folder}/{}", &name["refs/".len()..]);
+                match theirs.or(ours).filter(|_| users.keys().any(|other| clash(other, &usual))) {
+                    Some(id) => format!("{folder}/{id}-{}", name.replace('/', "-")),
+                    None => usual,
+                }
             };
             if ours != theirs && ours != old {
                 inward.push((name.clone(), ours));
@@ -60,27 +67,26 @@ impl Exchange<'_> {
         }
         let moves_head = agents_head.text() != self.agreed.head.text()
             && users_head.text() == self.agreed.head.text();
-        let moves_stash = outward.iter().any(|(name, ..)| name == "refs/stash");
-        let stash = if moves_stash { stash_log(agent) } else { Vec::new() };
+        let moves_stash = outward.iter().any(|(name, ..)| name == stash::REF);
+        let stash = if moves_stash { Stash::of_agent(agent) } else { Stash::default() };
         let tips = outward
             .iter()
             .filter_map(|(_, new, _)| new.cloned())
             .chain(agents_head.commit.clone().filter(|_| moves_head));
-        self.hand_over(&tips.chain(stash.iter().map(|(id, _)| id.clone())).collect::<Vec<_>>())?;
+        self.hand_over(&tips.chain(stash.commits()).collect::<Vec<_>>())?;
 
         let (git, reason) =
             (Git::of_user(user), format!("toprope session {}", self.workspace.record.name));
-        if !outward.is_empty() {
-            let id = |id: &Option<&String>| id.cloned().unwrap_or_else(|| "0".repeat(40));
-            let lines: String = outward
-                .iter()
-                .map(|(name, new, old)| format!("update {name} {} {}\n", id(new), id(old)))
-                .collect();
-            git.feed(["update-ref", "-m", &reason, "--stdin"], lines.as_bytes())?;
-        }
-        if !stash.is_empty() && !user.uses_reftable() {
-            let lines: Vec<_> = stash.into_iter().flat_map(|(_, line)| line).collect();
-            user.open_common()?.write(STASH_LOG, &lines).to("write to", &user.common)?;
+        if user.uses_reftable() && !stash.commits().is_empty() {
+            // The replay moves the stash's ref, so here it is only checked.
+            let (top, others): (Vec<_>, Vec<_>) =
+                outward.iter().cloned().partition(|(name, ..)| name == stash::REF);
+            let unmoved = top.into_iter().map(|(name, _, old)| (name, old, old));
+            update_refs(&git, &reason, &others.into_iter().chain(unmoved).collect::<Vec<_>>())?;
+            stash.replay(user)?;
+        } else {
+            update_refs(&git, &reason, &outward)?;
+            stash.write(user)?;
         }
         match (&agents_head.branch, &agents_head.commit) {
             (Some(branch), _) if moves_head && branch.starts_with("refs/heads/") => {
@@ -96,10 +102,11 @@ impl Exchange<'_> {
         if !inward.is_empty() || takes_head {
             self.workspace.store.borrow_from(user)?;
         }
+        // Deletions first, which may make room for a name.
+        inward.sort_by_key(|(_, id)| id.is_some());
         inward.iter().try_for_each(|(name, id)| set_ref(agent, name, id.map(String::as_str)))?;
-        if inward.iter().any(|(name, _)| name == "refs/stash") {
-            let log = fs::read(user.common.join(STASH_LOG)).unwrap_or_default();
-            agent.open()?.write(STASH_LOG, &log).to("write to", &agent.own)?;
+        if inward.iter().any(|(name, _)| name == stash::REF) {
+            Stash::of_user(user)?.write(agent)?;
         }
         takes_head.then(|| set_head(agent, &users_head)).transpose()?;
 
@@ -121,10 +128,25 @@ impl Exchange<'_> {
     }
 }
 
-/// The stash's entries: each commit, and its line in the log.
-fn stash_log(git: &GitDir) -> Vec<(String, Vec<u8>)> {
-    let log = git.open().ok().and_then(|git| git.read(STASH_LOG).ok()?).unwrap_or_default();
-    log.split_inclusive(|byte| *byte == b'\n')
-        .filter_map(|line| Some((commit_id(line.get(41..81)?)?, line.to_vec())))
-        .collect()
+/// Git will not delete `a` and create `a/b` in one transaction, so such a ref waits for a second.
+fn update_refs(git: &Git, reason: &str, updates: &[Update]) -> Result<()> {
+    let deleted: Vec<_> = updates.iter().filter(|(_, new, _)| new.is_none()).collect();
+    let must_wait = |(name, ..): &&Update| deleted.iter().any(|(other, ..)| clash(name, other));
+    let (second, first): (Vec<_>, Vec<_>) = updates.iter().partition(must_wait);
+    let id = |id: &Option<&String>| id.cloned().unwrap_or_else(no_id);
+    for batch in [first, second].iter().filter(|batch| !batch.is_empty()) {
+        let lines: String = batch
+            .iter()
+            .map(|(name, new, old)| format!("update {name} {} {}\n", id(new), id(old)))
+            .collect();
+        git.feed(["update-ref", "-m", reason, "--stdin"], lines.as_bytes())?;
+    }
+    Ok(())
+}
+
+/// Whether one name would have to be a folder for the other.
+fn clash(one: &str, other: &str) -> bool {
+    let holds =
+        |folder, name: &str| name.strip_prefix(folder).is_some_and(|rest| rest.starts_with('/'));
+    holds(one, other) || holds(other, one)
 }

@@ -109,7 +109,7 @@ impl Workspace {
         let is_busy = OPERATION_FILES
             .iter()
             .chain(&OPERATION_FOLDERS)
-            .any(|name| is_operation(name.as_ref()) && pair.user.own.join(name).exists());
+            .any(|name| is_operation(name.as_ref()) && pair.user.has_mark(name));
         (!is_busy)
             .then(|| self.commit_users_staged(pair, head.commit.as_deref()))
             .transpose()?

@@ -34,7 +34,8 @@ fn git_need_not_read_the_copied_files_again() {
 fn secrets_are_left_out_and_named_unless_git_tracks_them() {
     let project = Project::new(
         "mkdir t; echo 1 > t/.env; echo 1 > denied; git add .; git commit -qm one; echo hunter2 > .env
-         git remote add origin https://me:hunter2@example.com/r; git config http.extraheader hunter2",
+         git remote add origin https://me:hunter2@example.com/r; git config http.extraheader hunter2
+         git config remote.origin.proxy me:hunter2@proxy.example; git remote add old ftps://me:hunter2@example.com/r",
     );
     let session = project.session("s");
     assert_eq!(session.workspace.withheld(), [".env", "denied"].map(PathBuf::from));
@@ -130,4 +131,28 @@ fn an_identity_that_depends_on_the_remote_is_the_one_that_git_would_use() {
         project.session("s").workspace.config().unwrap().get("user", "email"),
         Some(by_git.trim())
     );
+}
+
+#[test]
+fn settings_read_the_same_inside_however_they_are_written() {
+    let project = Project::new(
+        r#"cat >> .git/config <<'END'
+[Odd.Legacy] Key = one ; a comment
+[odd "Quoted \"Name\""]
+    bare
+    empty =
+    spaced = " a  b" c # a comment
+    long = first \
+second
+    escapes = "tab\t line\n slash\\ ; #"
+    twice = 1
+    twice = 2
+[commit]
+    gpgSign = 2
+END"#,
+    );
+    let (session, list) = (project.session("s"), "git config --type=bool-or-str --get-regexp ^odd");
+    assert_eq!(session.sh(list), project.sh(list));
+    assert_eq!(project.sh("git config --type=bool commit.gpgsign"), "true\n");
+    assert!(session.workspace.config().unwrap().is_on("commit", "gpgsign"));
 }

@@ -1,4 +1,4 @@
-use crate::project::{Project, Session};
+use crate::project::{Project, REFTABLE, Session};
 
 const START: &str = "echo 1 > a; git add .; git commit -qm one; git branch old";
 const HISTORY: &str = "git branch --show-current; git log --format=%s; git status --porcelain; git stash list --format=%s; git tag";
@@ -102,5 +102,45 @@ fn each_form_of_index_crosses() {
             "A  d/new\na\nd/f\nd/new\ne/f\n",
             "{form}"
         );
+    }
+}
+
+#[test]
+fn a_branch_may_be_renamed_to_a_folder_of_its_own_name_and_back() {
+    let project = Project::new(START);
+    let (session, branches) = (here(&project), "git branch -v");
+    let commit_on = |name| format!("git switch -q {name}; git commit -q --allow-empty -m more");
+    for (from, to) in [("old", "old/part"), ("old/part", "old")] {
+        session.sh(&format!("git branch -m {from} {to}; {}", commit_on(to)));
+        session.workspace.exchange().unwrap();
+        assert_eq!(project.sh(branches), session.sh(branches));
+    }
+    for (from, to) in [("old", "old/part"), ("old/part", "old")] {
+        project.sh(&format!("git branch -m {from} {to}"));
+        session.workspace.exchange().unwrap();
+        session.sh(&commit_on(to));
+        session.workspace.exchange().unwrap();
+        assert_eq!(project.sh(branches), session.sh(branches));
+    }
+}
+
+#[test]
+fn every_entry_of_the_stash_crosses_in_each_format_of_refs() {
+    let stash = |name| format!("echo {name} > a; git stash -qm {name}");
+    for format in ["", REFTABLE] {
+        let project = Project::new(&format!("{format}\n{START}; {}; {}", stash("u1"), stash("u2")));
+        let session = here(&project);
+        let both_have = |expected: &str| {
+            session.workspace.exchange().unwrap();
+            let list = "git stash list --format=%gs | cut -d' ' -f3 | xargs; git show stash:a";
+            assert_eq!([project.sh(list), session.sh(list)], [expected; 2], "{format}");
+        };
+        both_have("u2 u1\nu2\n");
+        session.sh(&format!("git stash drop -q; {}; {}", stash("a1"), stash("a2")));
+        both_have("a2 a1 u1\na2\n");
+        project.sh(&stash("u3"));
+        both_have("u3 a2 a1 u1\nu3\n");
+        session.sh("git stash drop -q; git stash drop -q");
+        both_have("a1 u1\na1\n");
     }
 }

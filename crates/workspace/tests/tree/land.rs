@@ -1,6 +1,6 @@
 use toprope_workspace::Look;
 
-use crate::project::{EVERYTHING, Project};
+use crate::project::{EVERYTHING, Project, REFTABLE};
 
 const START: &str = "seq 20 > a; seq 20 > b; mkdir d; echo 1 > d/f; echo out > .gitignore; git add .; git commit -qm one";
 const OUTCOME: &str = "git log --format='%s %an'; git status --porcelain; git ls-files -s; git fsck --no-dangling
@@ -243,4 +243,51 @@ fn an_agent_cannot_lock_its_work_in() {
     let session = project.session("s");
     session.sh("echo 1 > a; git commit -qam two; chmod 0 . $GIT_DIR");
     assert_eq!(session.land().unwrap().commits, 1);
+}
+
+#[test]
+fn a_reftable_takes_a_landing_but_not_during_a_cherry_pick() {
+    let origin = "git update-ref refs/remotes/origin/main HEAD; git remote add origin ../none; git remote set-head origin main";
+    let project = Project::new(&format!("{REFTABLE}; {START}; {origin}"));
+    let session = project.session("s");
+    assert_eq!(session.sh("git rev-parse --abbrev-ref origin/HEAD"), "origin/main\n");
+    session.sh("sed -i 1d b; git commit -qam agents");
+    project.sh(
+        "git switch -qc side; echo 1 > a; git commit -qam side; git switch -q main; echo 2 > a; git commit -qam users
+         git cherry-pick side || git add a",
+    );
+    assert!(session.land().unwrap_err().contains("under way"));
+    project.sh("git cherry-pick --abort");
+    session.land().unwrap();
+    assert_eq!(project.sh("git log --format=%s; git status --porcelain"), "agents\nusers\none\n");
+}
+
+/// Only recent versions of git know the second kind.
+#[test]
+fn a_landing_runs_no_hook_whether_a_file_or_a_setting() {
+    let project = Project::new(START);
+    let session = project.session("s");
+    session.sh("sed -i 1d a; git commit -qam two");
+    project.sh(
+        r#"for event in reference-transaction post-index-change; do
+             printf '#!/bin/sh\ntouch %s/../ran\n' $PWD > .git/hooks/$event; chmod +x .git/hooks/$event
+             git config --add hook.mine.event $event
+           done; git config hook.mine.command $PWD/.git/hooks/$event"#,
+    );
+    session.land().unwrap();
+    project.sh("test ! -e ../ran; git branch other; test -e ../ran");
+}
+
+#[test]
+fn a_secret_that_only_a_merge_commit_holds_is_found() {
+    let project = Project::new(START);
+    let session = project.session("s");
+    session.sh(&format!(
+        "git switch -qc side; sed -i 1d a; git commit -qam side; git switch -q -; git merge -q --no-ff --no-commit side
+         echo ghp_{} > clé; git add .; git commit -qm merge; git rm -q clé; git commit -qm tidy",
+        "a1".repeat(18)
+    ));
+    let outgoing = session.workspace.outgoing_at(&session.checkpoint()).unwrap();
+    let warnings = session.workspace.findings(&outgoing).unwrap().warnings;
+    assert_eq!(warnings, ["`clé` may hold a GitHub token"]);
 }

@@ -14,6 +14,10 @@ pub const EVERYTHING: &str =
     find . -name .git -prune -o -type f -print0 | sort -z | xargs -0r sha1sum | cat -v
     git rev-parse -q --verify HEAD || true; git symbolic-ref -q HEAD || true; git ls-files -s";
 
+/// Starts the repository again with its refs in a reftable. Before 2.45, git has only files.
+pub const REFTABLE: &str = "rm -r .git; GIT_DEFAULT_REF_FORMAT=reftable git init -qb main
+    git config user.name User; git config user.email user@example.com";
+
 pub struct Project {
     pub dirs: Dirs,
     pub root: PathBuf,
