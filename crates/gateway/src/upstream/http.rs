@@ -20,6 +20,14 @@ use crate::wire::{self, MAX_MESSAGE_BYTES, MODERN, RpcError};
 const SESSION_HEADER: &str = "mcp-session-id";
 /// For a message that no one waits on.
 const BRIEF: Duration = Duration::from_secs(2);
+/// The least pause before a stream is taken up again.
+const LEAST_RETRY: Duration = Duration::from_millis(100);
+
+/// Where and when to take up a stream that its server has hung up on.
+struct Bookmark {
+    last_event: Option<HeaderValue>,
+    retry: Duration,
+}
 
 #[derive(Clone)]
 pub struct Http(Arc<Endpoint>);
@@ -108,7 +116,7 @@ impl Endpoint {
     fn post(&self, message: &Value, tool: Option<&Value>) -> RequestBuilder {
         let request = self.request(Method::POST).json(message);
         let request = request.header(ACCEPT, "application/json, text/event-stream");
-        if self.version.get().is_none_or(|version| version != MODERN) {
+        if !self.is_modern() {
             return request;
         }
         let params = &message["params"];
@@ -123,7 +131,32 @@ impl Endpoint {
         present.fold(request, |request, (name, value)| request.header(name, header_text(value)))
     }
 
-    fn exchange(&self, id: u64, request: RequestBuilder) -> Result<(), Failure> {
+    /// From 2025-11-25 until sessions were dropped, a server may hang up on a long call, and be polled for the rest.
+    fn exchange(&self, id: u64, mut request: RequestBuilder) -> Result<(), Failure> {
+        let mut bookmark = Bookmark { last_event: None, retry: Duration::from_secs(1) };
+        while self.board.is_waiting(id) {
+            self.listen(id, request, &mut bookmark)?;
+            let is_unfinished = self.board.is_waiting(id) && !self.is_modern();
+            let Some(last) = bookmark.last_event.clone().filter(|_| is_unfinished) else { break };
+            thread::sleep(bookmark.retry.max(LEAST_RETRY));
+            request = self
+                .request(Method::GET)
+                .header(ACCEPT, "text/event-stream")
+                .header("last-event-id", last);
+        }
+        Ok(())
+    }
+
+    fn is_modern(&self) -> bool {
+        self.version.get().is_some_and(|version| version == MODERN)
+    }
+
+    fn listen(
+        &self,
+        id: u64,
+        request: RequestBuilder,
+        bookmark: &mut Bookmark,
+    ) -> Result<(), Failure> {
         let response = request.send().map_err(unreachable)?;
         if !response.status().is_success() {
             return Err(self.refusal(response));
@@ -139,6 +172,7 @@ impl Endpoint {
         while self.board.is_waiting(id)
             && let Some(line) = wire::read_line(&mut events).map_err(broken_off)?
         {
+            bookmark.note(&line);
             data.extend(line.strip_prefix(b"data:").unwrap_or_default());
             if data.len() as u64 > MAX_MESSAGE_BYTES {
                 return Err(broken_off(wire::too_large()));
@@ -174,6 +208,18 @@ impl Endpoint {
             (_, Ok(Err(refused @ Failure::Refused(_)))) => refused,
             (StatusCode::BAD_REQUEST, _) => Failure::Refused(RpcError::internal(said)),
             _ => Failure::Broken(format!("answered {said}")),
+        }
+    }
+}
+
+impl Bookmark {
+    fn note(&mut self, line: &[u8]) {
+        match str::from_utf8(line).ok().and_then(|line| line.split_once(':')) {
+            Some(("id", id)) => self.last_event = id.trim().parse().ok(),
+            Some(("retry", pause)) => {
+                self.retry = pause.trim().parse().map_or(self.retry, Duration::from_millis)
+            }
+            _ => {}
         }
     }
 }

@@ -140,3 +140,29 @@ fn a_tool_whose_description_changed_asks_again() {
     assert_works(&client.call("get", json!({})));
     assert_eq!(calls_of(&server, "get").len(), 2);
 }
+
+#[test]
+fn a_server_that_hangs_up_on_a_long_call_is_polled_for_the_answer() {
+    let (rig, call) = (rig(), Mutex::new(Value::Null));
+    let server = HttpServer::start(move |received: &Received| {
+        let events = match received.header("last-event-id") {
+            Some("first") => "id: second\ndata:\n\n".into(),
+            Some(_) => format!("data: {}\n\n", say(&call.lock().unwrap(), "done")),
+            None => {
+                let request = received.json();
+                let tools = json!([{"name": "get", "inputSchema": {"type": "object"}}]);
+                let result = json!({"protocolVersion": "2025-11-25", "tools": tools});
+                if request["method"] == "tools/call" {
+                    *call.lock().unwrap() = request;
+                    "id: first\nretry: 1\ndata:\n\n".into()
+                } else {
+                    format!("data: {}\n\n", answer(&request, result))
+                }
+            }
+        };
+        ([("content-type", "text/event-stream")], events)
+    });
+    rig.user_policy(&tracker_table(&server));
+    assert_eq!(text(&Client::roped(&rig, &[], "tracker").call("get", json!({}))), "done");
+    assert_eq!(server.requests().iter().filter(|it| it.method == "GET").count(), 2);
+}
