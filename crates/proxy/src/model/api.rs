@@ -151,16 +151,38 @@ pub fn model(path: &str, request: &Value) -> String {
 
 /// The models that a request's tools name, as Anthropic's advisor does.
 pub fn advisors(request: &Value) -> impl Iterator<Item = &str> {
-    request["tools"].as_array().into_iter().flatten().filter_map(|tool| tool["model"].as_str())
+    items(&request["tools"]).filter_map(|tool| tool["model"].as_str())
 }
 
 /// The name to find a price by. Fast mode costs several times the model's own price.
 pub fn billed_as(model: String, request: &Value) -> String {
-    if request["speed"] == "fast" { format!("fast-{model}") } else { model }
+    let mode = ["speed", "service_tier", "serviceTier"].iter().find_map(|key| {
+        match &*request[key].as_str()?.to_ascii_lowercase() {
+            "fast" | "priority" => Some("fast"),
+            "ultrafast" => Some("ultrafast"),
+            _ => None,
+        }
+    });
+    let Some(mode) = mode else { return model };
+    let (seller, name) = model.split_at(model.rfind('/').map_or(0, |slash| slash + 1));
+    format!("{seller}{mode}-{name}")
 }
 
+/// Tools may also come along the conversation, which is where Codex puts all of its own.
 pub fn offers_tools(request: &Value) -> bool {
-    ["/tools/0", "/request/tools/0"].iter().any(|pointer| request.pointer(pointer).is_some())
+    let mut holders = [request, &request["request"]].into_iter().chain(items(&request["input"]));
+    let mut blocks = items(&request["messages"]).flat_map(|message| items(&message["content"]));
+    holders.any(|holder| holder.pointer("/tools/0").is_some())
+        || blocks.any(|block| block["type"] == "tool_addition")
+}
+
+/// Whether the reply comes before the work is done, and so says nothing of its cost.
+pub fn is_deferred(request: &Value) -> bool {
+    request["background"] == true && request["stream"] != true
+}
+
+fn items(list: &Value) -> impl Iterator<Item = &Value> {
+    list.as_array().into_iter().flatten()
 }
 
 pub fn estimate(request: &Value, bytes: usize) -> Usage {
@@ -199,5 +221,13 @@ mod tests {
             (billed_as("first".into(), &request).as_str(), advisors(&request).next()),
             ("fast-first", Some("second"))
         );
+        for (request, name) in [
+            (json!({"service_tier": "priority"}), "seller/fast-m"),
+            (json!({"service_tier": "ultrafast"}), "seller/ultrafast-m"),
+            (json!({"serviceTier": "PRIORITY"}), "seller/fast-m"),
+            (json!({"service_tier": "auto", "speed": "standard"}), "seller/m"),
+        ] {
+            assert_eq!(billed_as("seller/m".into(), &request), name);
+        }
     }
 }

@@ -108,8 +108,14 @@ fn serves(model: &ModelEndpoint, head: &Head) -> bool {
     let rest = head.path.strip_prefix(model.base.path().trim_end_matches('/'));
     let listed =
         rest.is_some_and(|rest| model.paths.iter().any(|path| wildcard_matches(path, rest)));
+    // A model's own path also serves to delete it, and to make images and videos, which no meter sees.
+    let is_other_use = rest.is_some_and(|rest| rest.contains("/models/"))
+        && head.method != Method::GET
+        && Api::of(head).is_none()
+        && !head.path.ends_with(":countTokens");
     // A batch is billed later, where no meter sees it.
     listed
+        && !is_other_use
         && head.is_for(&model.base)
         && !head.path.contains("/batches")
         && !head.path.contains(":batch")
@@ -188,8 +194,13 @@ fn admit(
     for model in [&*model].into_iter().chain(api::advisors(&json)) {
         judge.config.referee.authorize(&judge.attempt(ActionKind::ModelUse, model))?;
     }
+    if api::is_deferred(&json) {
+        let why = "a background request cannot be metered unless it is streamed".into();
+        return Err(Refusal { rule: "budget".into(), why }.into());
+    }
     // Mistral streams its usage unasked, and refuses a request that asks.
     let changed = web_tools::restrict(judge, &mut json)?
+        | drop_denied_fallbacks(judge, &mut json)
         | (provider != "mistral" && api.ask_for_usage(&mut json));
     let call = ModelCall {
         provider: provider.clone(),
@@ -206,6 +217,22 @@ fn admit(
         body::whole(sent)
     };
     Ok((sent, Some(meter)))
+}
+
+/// Anthropic tries these models in turn when the first declines. Says whether the request changed.
+fn drop_denied_fallbacks(judge: &Judge<'_>, request: &mut Value) -> bool {
+    let Some(Value::Array(fallbacks)) = request.get_mut("fallbacks") else { return false };
+    let length = fallbacks.len();
+    fallbacks.retain(|fallback| allows(judge, fallback["model"].as_str().unwrap_or_default()));
+    let changed = fallbacks.len() < length;
+    if changed && fallbacks.is_empty() {
+        request["fallbacks"] = Value::Null;
+    }
+    changed
+}
+
+fn allows(judge: &Judge<'_>, model: &str) -> bool {
+    judge.config.referee.decide(&judge.attempt(ActionKind::ModelUse, model)).effect == Effect::Allow
 }
 
 fn lend(
@@ -238,9 +265,7 @@ async fn hide_denied_models(
     let shorten = move |judge: &Judge<'_>| {
         let is_allowed = |model: &Value| {
             let name = ["id", "slug", "name"].iter().find_map(|key| model[key].as_str());
-            let name = name.unwrap_or_default().trim_start_matches("models/");
-            judge.config.referee.decide(&judge.attempt(ActionKind::ModelUse, name)).effect
-                == Effect::Allow
+            allows(judge, name.unwrap_or_default().trim_start_matches("models/"))
         };
         for key in ["data", "models"] {
             if let Some(models) = json.get_mut(key).and_then(Value::as_array_mut) {

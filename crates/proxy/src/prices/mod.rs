@@ -135,7 +135,10 @@ impl Prices {
         let model = model.to_ascii_lowercase();
         let short = model.rsplit('/').next().unwrap_or(&model);
         let names = [&model, short, without_version(short)];
-        self.0.iter().find_map(|(source, table)| {
+        // The refreshed table has no fast modes, and its patterns would give them the plain price.
+        let is_fast = short.trim_start_matches("ultra").starts_with("fast-");
+        let mut tables = self.0.iter().filter(|(source, _)| !is_fast || *source != "refreshed");
+        tables.find_map(|(source, table)| {
             let exact = names.iter().find_map(|&name| table.get_key_value(name));
             let (model, price) = exact.or_else(|| {
                 let fits = |pattern: &str| names.iter().any(|name| wildcard_matches(pattern, name));
@@ -201,6 +204,14 @@ mod tests {
         assert_eq!(found("GPT-5.5"), Some(("gpt-5.5", "user")));
         assert_eq!(found("local-llama"), Some(("local-*", "user")));
         assert_eq!(found("gpt-5-ultra"), None);
+    }
+
+    #[test]
+    fn a_fast_mode_never_gets_the_plain_price() {
+        let mut prices = prices("");
+        prices.0[1].1 = parse("'*gpt-6-sol*' = { input = 2, output = 10 }", "t".as_ref()).unwrap();
+        let input = |model| prices.find(model).unwrap().price.input;
+        assert_eq!([input("gpt-6-sol"), input("openai/fast-gpt-6-sol")], [Rate(2.0), Rate(4.0)]);
     }
 
     #[test]

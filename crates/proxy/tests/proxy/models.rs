@@ -87,3 +87,48 @@ fn a_stream_that_is_abandoned_or_cut_by_the_sessions_end_is_charged() {
     stage.proxy.stop();
     assert_eq!(wait_for("the charge", || stage.supervisor.charged.lock().pop()).output, 100);
 }
+
+#[test]
+fn tools_and_models_count_wherever_a_request_names_them() {
+    let server = HttpServer::saying("{}");
+    let internet = Internet::start();
+    let stage = model_at(&internet, server.port(), key());
+    let own = json!({"type": "function", "name": "run"});
+    let online = json!({"type": "shell", "environment": {"network_policy": {"type": "allowlist"}}});
+    let listed = |tools| json!({"input": [{"type": "additional_tools", "tools": tools}]});
+    let added = |tool| json!({"type": "tool_addition", "tool": {"definition": tool}});
+    let said = |blocks| json!({"messages": [{"role": "system", "content": blocks}]});
+    let falling_back = |models| json!({"tools": [own], "fallbacks": models});
+    let cases = [
+        (listed(json!([own, {"type": "web_search"}, online])), listed(json!([own]))),
+        (
+            said(json!([added(&own), added(&json!({"type": "web_fetch_20250910"}))])),
+            said(json!([added(&own)])),
+        ),
+        (json!({"tools": [own, {"enterpriseWebSearch": {}}]}), json!({"tools": [own]})),
+        (
+            falling_back(json!([{"model": "banned"}, {"model": "m"}])),
+            falling_back(json!([{"model": "m"}])),
+        ),
+        (falling_back(json!([{"model": "banned"}])), falling_back(json!(null))),
+    ];
+    for (asked, sent) in cases {
+        stage.curl(&post("/v1/responses", &asked)).succeeds();
+        assert_eq!(server.requests().pop().unwrap().json(), sent);
+        assert!(stage.supervisor.calls.lock().pop().unwrap().offers_tools, "{asked}");
+    }
+}
+
+#[test]
+fn the_key_is_not_lent_to_what_no_meter_sees() {
+    let server = HttpServer::saying("{}");
+    let internet = Internet::start();
+    let stage = model_at(&internet, server.port(), key());
+    let deferred = post("/v1/responses", &json!({"model": "m", "background": true}));
+    stage.curl(&deferred).fails().stdout_has("cannot be metered");
+    stage.curl(&post("/v1/models/m:predictLongRunning", &json!({}))).fails();
+    stage.curl("-X DELETE -H 'x-api-key: stand-in' https://model.test/v1/models/m").fails();
+    assert!(server.requests().is_empty());
+    stage.curl(&post("/v1/models/m:countTokens", &json!({}))).succeeds();
+    stage.curl("https://model.test/v1/models/m").succeeds();
+}
