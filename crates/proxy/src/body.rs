@@ -8,10 +8,11 @@ use std::task::{Context, Poll, ready};
 use bytes::Bytes;
 use flate2::write::MultiGzDecoder;
 use http::header::{CONTENT_ENCODING, CONTENT_LENGTH};
-use http::{HeaderMap, Response};
+use http::{HeaderMap, Request, Response, Version};
 use http_body_util::combinators::UnsyncBoxBody;
 use http_body_util::{BodyExt, Full, Limited};
-use hyper::body::{Body as _, Frame, Incoming};
+use hyper::body::{Body as _, Frame, Incoming, SizeHint};
+use tokio::runtime::Handle;
 
 pub type BoxError = Box<dyn std::error::Error + Send + Sync>;
 pub type Body = UnsyncBoxBody<Bytes, io::Error>;
@@ -22,6 +23,45 @@ pub fn whole(bytes: impl Into<Bytes>) -> Body {
 
 pub fn streamed(body: Incoming) -> Body {
     body.map_err(io::Error::other).boxed_unsync()
+}
+
+/// A request's body. Dropping one unread resets its HTTP/2 stream, and the client may then miss the refusal.
+pub fn of_request(request: Request<Incoming>) -> Request<Body> {
+    match request.version() {
+        Version::HTTP_2 => request.map(|body| ReadToEnd(streamed(body)).boxed_unsync()),
+        _ => request.map(streamed),
+    }
+}
+
+struct ReadToEnd(Body);
+
+impl hyper::body::Body for ReadToEnd {
+    type Data = Bytes;
+    type Error = io::Error;
+
+    fn poll_frame(
+        mut self: Pin<&mut Self>,
+        cx: &mut Context<'_>,
+    ) -> Poll<Option<io::Result<Frame<Bytes>>>> {
+        Pin::new(&mut self.0).poll_frame(cx)
+    }
+
+    fn is_end_stream(&self) -> bool {
+        self.0.is_end_stream()
+    }
+
+    fn size_hint(&self) -> SizeHint {
+        self.0.size_hint()
+    }
+}
+
+impl Drop for ReadToEnd {
+    fn drop(&mut self) {
+        if let Some(runtime) = Handle::try_current().ok().filter(|_| !self.0.is_end_stream()) {
+            let mut rest = mem::take(&mut self.0);
+            runtime.spawn(async move { while let Some(Ok(_)) = rest.frame().await {} });
+        }
+    }
 }
 
 /// A body that takes another's place under the same headers.

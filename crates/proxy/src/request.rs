@@ -53,7 +53,7 @@ pub async fn handle(
     origin: Option<Origin>,
     request: Request<Incoming>,
 ) -> Response<Body> {
-    let mut request = request.map(body::streamed);
+    let mut request = body::of_request(request);
     let head = match read_head(&connection, origin.as_ref(), &mut request).await {
         Ok(head) => head,
         Err(failure) => return failure.as_text(),

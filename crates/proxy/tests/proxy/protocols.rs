@@ -30,6 +30,19 @@ fn requests_are_judged_by_method_and_path_in_each_protocol() {
 }
 
 #[test]
+fn a_refusal_is_read_by_a_client_that_is_still_sending() {
+    let (internet, server) = (Internet::start(), HttpServer::saying("hello"));
+    internet.host("api.test", server.port());
+    let stage = Stage::start(&internet, Setup::allowing(&["GET api.test/*"]));
+    stage.rig.write("large", "x".repeat(4 << 20));
+    for _ in 0..10 {
+        let outcome = stage.curl("--http2 --data-binary @large https://api.test/a");
+        outcome.exits(22).stdout_has("not POST api.test/a");
+    }
+    assert!(server.requests().is_empty());
+}
+
+#[test]
 fn a_tunnel_shows_the_servers_own_certificate_and_carries_bulk_both_ways() {
     let (internet, server) = (Internet::start(), HttpServer::start(|it| it.body.clone()));
     internet.host("files.test", server.port());
