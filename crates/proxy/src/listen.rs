@@ -149,7 +149,8 @@ impl State {
     fn runtime(&mut self) -> Option<&Runtime> {
         if self.runtime.is_none() && !self.stopped {
             let mut builder = Builder::new_multi_thread();
-            builder.worker_threads(2).thread_name("proxy").enable_all();
+            // One relays over a gigabyte a second. A second would add a wake-up to most steps.
+            builder.worker_threads(1).thread_name("proxy").enable_all();
             self.runtime = builder.build().ok();
         }
         self.runtime.as_ref()
