@@ -1,8 +1,8 @@
-//! Work that is heavy on files and processes, with the session's start and end included.
+//! Work that is heavy on files and processes.
 
 use std::fmt::Write;
 
-use crate::timer::{command, compare};
+use crate::timer::{command, compare, self_timed, timing};
 use crate::{peers, rig};
 
 pub fn files() {
@@ -18,11 +18,14 @@ pub fn files() {
     rig.user_policy(
         "permissions = [{ action = 'shell', resource = 'rm -r source', effect = 'allow' }]",
     );
-    let script =
-        ["sh", "-c", "tar xf source.tar && grep -rc line source > /dev/null && rm -r source"];
-    let contenders =
-        peers::commands(&rig, &script).into_iter().map(|(name, wrapped)| command(name, wrapped));
-    compare("untar, grep and remove 10,000 files", 9, contenders.collect());
+    let work = "tar xf source.tar; grep -rc line source > /dev/null; rm -r source";
+    let settled = format!("sleep 0.1; {}", timing(work));
+    let inside = peers::commands(&rig, &["bash", "-c", &settled]).into_iter();
+    let title = "untar, grep and remove 10,000 files";
+    compare(title, 15, inside.map(|(name, wrapped)| self_timed(name, wrapped)).collect());
+    let whole = peers::commands(&rig, &["sh", "-ec", work]).into_iter();
+    let title = "the same with the sandbox's start and end";
+    compare(title, 15, whole.map(|(name, wrapped)| command(name, wrapped)).collect());
 }
 
 pub fn build() {

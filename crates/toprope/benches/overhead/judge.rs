@@ -2,12 +2,12 @@
 
 use std::fs::File;
 use std::process::Command;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use toprope_testkit::json;
 
 use crate::rig;
-use crate::timer::{Contender, compare};
+use crate::timer::{Contender, compare, self_timed, timing};
 
 const LINE: &str = "cd src && cargo test --quiet 2>&1 | tail -20 && git -C .. push origin main";
 
@@ -63,20 +63,12 @@ pub fn gate() {
     let cores = std::thread::available_parallelism().unwrap().get();
     // `true` passes unread. `rm` has its arguments judged.
     for (line, at_once) in [("/bin/true", 1), ("/bin/true", cores), ("/bin/rm -f none", 1)] {
-        // The script times itself, which leaves the session's start and end out.
-        let script = format!(
-            "start=${{EPOCHREALTIME/./}}
-            for _ in {{1..{at_once}}}; do for ((i = 0; i < 2000 / {at_once}; i++)); do {line}; done & done
-            wait; echo $((${{EPOCHREALTIME/./}} - start))"
-        );
-        let reported = |stdout: &str| Duration::from_micros(stdout.trim().parse().unwrap());
-        let bare = || reported(&rig.bare(&script).succeeds().stdout);
-        let gated = || reported(&rig.roped(&["--here"], &script).succeeds().stdout);
+        let each = format!("for ((i = 0; i < 2000 / {at_once}; i++)); do {line}; done");
+        let script = timing(&format!("for _ in {{1..{at_once}}}; do {each} & done; wait"));
+        let mut bare = rig.command("bash");
+        bare.args(["-c", &script]);
+        let gated = rig.run_command(&["--here"], &["bash", "-c", &script]);
         let title = format!("2,000 execs of `{line}`, {at_once} at a time, 200 rules");
-        compare(
-            &title,
-            9,
-            vec![("bare", Box::new(bare)), ("under the exec gate", Box::new(gated))],
-        );
+        compare(&title, 9, vec![self_timed("bare", bare), self_timed("under the gate", gated)]);
     }
 }

@@ -3,6 +3,8 @@
 use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
+use toprope_testkit::Run;
+
 /// A name, and one round of its work, which gives the time that counts.
 pub type Contender<'a> = (&'a str, Box<dyn FnMut() -> Duration + 'a>);
 
@@ -43,4 +45,16 @@ pub fn compare(title: &str, rounds: usize, mut contenders: Vec<Contender<'_>>) {
 pub fn median(times: &mut [Duration]) -> Duration {
     times.sort();
     times[times.len() / 2]
+}
+
+/// A bash script that prints how long `work` takes, which leaves a session's start and end out.
+pub fn timing(work: &str) -> String {
+    format!("set -e; start=${{EPOCHREALTIME/./}}; {work}; echo $((${{EPOCHREALTIME/./}} - start))")
+}
+
+/// A contender whose command prints its own time, as [`timing`] makes it.
+pub fn self_timed(name: &str, mut command: Command) -> Contender<'_> {
+    let round =
+        move || Duration::from_micros(command.run().succeeds().stdout.trim().parse().unwrap());
+    (name, Box::new(round))
 }
