@@ -18,6 +18,7 @@ mod session;
 pub mod tail;
 pub mod text;
 pub mod tokens;
+pub mod url_login;
 
 pub use action::{Action, ActionKind};
 pub use decision::{Decision, Effect, Layer};

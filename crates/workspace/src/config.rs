@@ -9,6 +9,7 @@ use std::path::{Path, PathBuf};
 use gix::bstr::ByteSlice;
 use gix::config::file::{Metadata, includes, init};
 use gix::config::{File, Source};
+use toprope_core::url_login::without_login;
 
 use crate::error::{Error, Result};
 use crate::repository::{GitDir, Head};
@@ -251,16 +252,6 @@ fn is_true(value: &str) -> bool {
 fn xdg_file(home: &Path, name: &str) -> PathBuf {
     let base = env::var_os("XDG_CONFIG_HOME").map(PathBuf::from).filter(|base| base.is_absolute());
     base.unwrap_or_else(|| home.join(".config")).join("git").join(name)
-}
-
-/// Any address may hold a password, and in a web address even the user's name may be a token.
-fn without_login(value: &str) -> String {
-    let stripped = value.split_once("://").and_then(|(scheme, rest)| {
-        let at = rest.split('/').next()?.rfind('@')?;
-        let is_secret = scheme.contains("http") || rest[..at].contains(':');
-        is_secret.then(|| format!("{scheme}://{}", &rest[at + 1..]))
-    });
-    stripped.unwrap_or_else(|| value.to_owned())
 }
 
 pub(crate) fn quoted(value: &str) -> String {

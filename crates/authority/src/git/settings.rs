@@ -4,7 +4,9 @@ use std::env;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use super::url::{self, without_login};
+use toprope_core::url_login::{login, without_login};
+
+use super::url;
 use crate::host::{Host, text};
 use crate::{Error, Result};
 
@@ -172,7 +174,7 @@ impl Remote {
     /// A program's output with no trace of the login in the address.
     pub(crate) fn scrub(&self, output: &[u8]) -> String {
         let output = text(output);
-        url::login(&self.url)
+        login(&self.url)
             .filter(|login| !login.is_empty())
             .map_or(output.clone(), |login| output.replace(&format!("{login}@"), ""))
     }

@@ -2,17 +2,6 @@
 
 use std::path::{Path, PathBuf};
 
-/// What stands before the `@`, if it holds a password. In a web address even the user's name may be a token.
-pub(super) fn login(url: &str) -> Option<&str> {
-    let (scheme, rest) = url.split_once("://")?;
-    let login = &rest[..rest.split('/').next()?.rfind('@')?];
-    (scheme.contains("http") || login.contains(':')).then_some(login)
-}
-
-pub(super) fn without_login(url: &str) -> String {
-    login(url).map_or_else(|| url.to_owned(), |login| url.replacen(&format!("{login}@"), "", 1))
-}
-
 /// `host[:port]` and the path there, unless the address is a folder on this machine.
 pub(super) fn split(url: &str) -> Option<(&str, &str)> {
     let (authority, path) = match url.split_once("://") {
@@ -49,9 +38,6 @@ mod tests {
             Some(("git.example:8443", "a/b.git"))
         );
         assert_eq!(split("git@git.example:a/b"), Some(("git.example", "a/b")));
-        assert_eq!(without_login("https://me:p@ss@git.example/a@b"), "https://git.example/a@b");
-        assert_eq!(without_login("ftps://me:pass@git.example/a"), "ftps://git.example/a");
-        assert_eq!(without_login("ssh://git@git.example/a"), "ssh://git@git.example/a");
         for (url, path) in
             [("../up.git", "/p/../up.git"), ("file:///srv/a", "/srv/a"), ("/srv/a:b", "/srv/a:b")]
         {
