@@ -48,10 +48,6 @@ impl Process {
         self.entry()?.exe().ok()
     }
 
-    pub fn cwd(self) -> Option<PathBuf> {
-        self.entry()?.cwd().ok()
-    }
-
     pub(crate) fn entry(self) -> Option<Entry> {
         Entry::new(self.pid).ok()
     }

@@ -11,6 +11,7 @@ use rustix::io::{Errno, Result};
 use rustix::process::{Pid, PidfdFlags, PidfdGetfdFlags, pidfd_getfd, pidfd_open};
 
 use crate::Process;
+use crate::init::attach::open_path;
 
 /// No page is smaller, so a read that stays within such a block is whole or fails.
 const BLOCK: u64 = 4096;
@@ -48,7 +49,7 @@ impl Caller {
 
     /// Opens the file behind `root`, `cwd` or `exe`.
     pub fn open(self, link: &str) -> Result<OwnedFd> {
-        super::lookup::open(&format!("/proc/{}/{link}", self.0))
+        open_path(format!("/proc/{}/{link}", self.0)).map_err(errno)
     }
 
     /// A copy of one of its descriptors. `/proc` does not show those of a process that forbids core dumps.

@@ -11,7 +11,7 @@ use rustix::io::Result;
 use rustix::path::DecInt;
 
 use super::caller::{Caller, errno};
-use crate::init::attach::Below;
+use crate::init::attach::{Below, open_path};
 
 /// For one command and all that it starts. The folders are kept open, since the first look at a new process
 /// in `/proc` costs more than all the rest of the gate.
@@ -25,7 +25,7 @@ impl Lookup {
     pub fn new(first: Caller) -> Result<Self> {
         Ok(Self {
             root: first.open("root")?,
-            own_descriptors: open("/proc/self/fd")?,
+            own_descriptors: open_path("/proc/self/fd").map_err(errno)?,
             roots_differ: false.into(),
         })
     }
@@ -101,8 +101,4 @@ impl Lookup {
 fn split_first(path: &Path) -> Option<(&str, &Path)> {
     let mut parts = path.iter();
     Some((parts.next()?.to_str()?, parts.as_path()))
-}
-
-pub fn open(path: &str) -> Result<OwnedFd> {
-    rustix::fs::open(path, OFlags::PATH | OFlags::CLOEXEC, Mode::empty())
 }
